@@ -1,0 +1,95 @@
+"""Transport on a line, where the optimal plan matches equal quantiles."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skot._arrays import Flags, Floats, Ints
+from skot._jit import helper, kernel
+from skot._lanes import WIDTH, fma, load, splat, total, where
+
+_ROUNDING = 2.0**-50  # levels this close are one level, rounded in two ways
+
+
+class Quantiles(NamedTuple):
+    """Step functions: row ``r`` reaches ``level[s, k]`` at ``position[s, k]`` in slice ``s``.
+
+    Its ``k`` runs from ``indptr[r]`` to ``indptr[r + 1]``, and its last level is 1.
+    """
+
+    indptr: Ints
+    position: Floats
+    level: Floats
+    uniform: Flags  # whether a row's weights are all equal
+
+
+@kernel
+def accumulate(indptr: Ints, weights: Floats, level: Floats) -> None:
+    """Write each row's running sums, compensated and scaled to end at exactly 1."""
+    for row in range(len(indptr) - 1):
+        running = lost = 0.0
+        for k in range(indptr[row], indptr[row + 1]):
+            term = weights[k] - lost
+            level[k] = running + term
+            running, lost = level[k], (level[k] - running) - term
+        for k in range(indptr[row], indptr[row + 1]):
+            level[k] /= running
+
+
+@helper
+def _powered(gap: float, power: float) -> float:
+    return abs(gap) if power == 1.0 else gap * gap if power == 2.0 else abs(gap) ** power
+
+
+@helper
+def _merge(x: Quantiles, a: int, y: Quantiles, b: int, s: int, power: float) -> float:
+    i, j = np.uint64(x.indptr[a]), np.uint64(y.indptr[b])
+    value, reached = 0.0, 0.0
+    while reached < 1.0:
+        x_level, y_level = x.level[s, i], y.level[s, j]
+        level = min(x_level, y_level)
+        mass = level - reached if level - reached > _ROUNDING * level else 0.0
+        value += mass * _powered(x.position[s, i] - y.position[s, j], power)
+        reached = level
+        i, j = i + np.uint64(x_level <= y_level), j + np.uint64(y_level <= x_level)
+    return value
+
+
+@helper
+def _match_ranks(x: Quantiles, a: int, y: Quantiles, b: int, s: int, power: float) -> float:
+    i, j, n = x.indptr[a], y.indptr[b], x.indptr[a + 1] - x.indptr[a]
+    whole = n & -WIDTH if power == 1.0 or power == 2.0 else 0
+    sums = splat(0.0)
+    for k in range(0, whole, WIDTH):
+        gap = load(x.position, (s, i + k)) - load(y.position, (s, j + k))
+        sums = sums + (gap * gap if power == 2.0 else max(gap, splat(0.0) - gap))
+    value = total(sums)
+    for k in range(whole, n):
+        value += _powered(x.position[s, i + k] - y.position[s, j + k], power)
+    return value / n
+
+
+@kernel
+def quantile_costs(x: Quantiles, y: Quantiles, i: Ints, j: Ints, power: float, out: Floats) -> None:
+    """Add each pair's mean cost over the slices to ``out``."""
+    for s in range(len(x.position)):
+        for k in range(len(i)):
+            a, b = i[k], j[k]
+            same_size = x.indptr[a + 1] - x.indptr[a] == y.indptr[b + 1] - y.indptr[b]
+            if same_size and x.uniform[a] and y.uniform[b]:
+                out[k] += _match_ranks(x, a, y, b, s, power) / len(x.position)
+            else:
+                out[k] += _merge(x, a, y, b, s, power) / len(x.position)
+
+
+@kernel
+def area_between(x: Floats, y: Floats, widths: Floats, i: Ints, j: Ints, out: Floats) -> None:
+    """Write the area between each pair's cumulative sums, which are padded to whole vectors."""
+    for k in range(len(i)):
+        area = splat(0.0)
+        for t in range(0, len(widths), WIDTH):
+            u, v = load(x, (i[k], t)), load(y, (j[k], t))
+            high, low = max(u, v), min(u, v)
+            gap = where(high - low > splat(_ROUNDING) * high, high - low, splat(0.0))
+            area = fma(gap, load(widths, t), area)
+        out[k] = total(area)

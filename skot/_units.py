@@ -1,0 +1,21 @@
+"""The size of costs, measured without overflow."""
+
+import math
+
+import numpy as np
+
+from skot._arrays import Floats
+
+
+def power_of_two(x: float) -> float:
+    """Return the power of two at or just below ``x``. Dividing by it changes no digit."""
+    return math.ldexp(1.0, math.frexp(x)[1] - 1)
+
+
+def cost_spread(cost: Floats) -> float:
+    """Return a cost's standard deviation once its row and column means are removed."""
+    unit = power_of_two(float(cost.max()))
+    centred = cost / unit
+    centred -= centred.mean(axis=0)
+    centred -= centred.mean(axis=1, keepdims=True)
+    return unit * math.sqrt(np.einsum("ij,ij->", centred, centred) / cost.size)
