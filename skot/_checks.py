@@ -1,0 +1,73 @@
+"""Checks for parameters, which raise a ``ValueError`` that names the cause."""
+
+import math
+import sys
+import warnings
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_array
+
+from skot._arrays import Floats
+
+
+def check_number(value: Any, name: str, *, zero: bool = False, optional: bool = False) -> None:
+    """Require a finite number above 0, or with ``zero``, at least 0."""
+    if optional and value is None:
+        return
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if not (is_number and (0 < value < math.inf or (zero and value == 0))):
+        kind = ("a non-negative" if zero else "a positive") + " finite number"
+        raise ValueError(f"{name} must be {kind}{' or None' * optional}, not {value!r}.")
+
+
+def check_count(value: Any, name: str, *, optional: bool = False) -> None:
+    """Require an integer of at least 1."""
+    if optional and value is None:
+        return
+    if not isinstance(value, Integral) or isinstance(value, bool) or not 1 <= int(value) < 2**62:
+        raise ValueError(
+            f"{name} must be a positive integer{' or None' * optional}, not {value!r}."
+        )
+
+
+def check_choice(value: Any, name: str, choices: Collection[Any]) -> None:
+    """Require one of a few names or flags."""
+    if not isinstance(value, str | bool | np.bool_) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+
+
+def check_workers(n_jobs: Any, verbose: Any) -> None:
+    """Check ``n_jobs`` and ``verbose`` as scikit-learn defines them."""
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise ValueError(f"n_jobs must be a non-zero integer or None, not {n_jobs!r}.")
+    if not isinstance(verbose, Integral | np.bool_):
+        raise ValueError(f"verbose must be an integer or a boolean, not {verbose!r}.")
+
+
+def check_masses(values: Any, name: str, size: int | None = None) -> Floats:
+    """Return a vector of finite, non-negative masses that are not all zero."""
+    if np.ndim(values) != 1:
+        raise ValueError(f"{name} must be one-dimensional, but has shape {np.shape(values)}.")
+    masses: Floats = check_array(values, ensure_2d=False, dtype=np.float64, input_name=name)
+    if size is not None and len(masses) != size:
+        raise ValueError(f"{name} has {len(masses)} entries, but {size} are needed.")
+    if masses.min() < 0:
+        raise ValueError(f"{name} contains a negative value, at position {masses.argmin()}.")
+    if not masses.any():
+        raise ValueError(f"{name} is all zero: at least one weight must be positive.")
+    return masses
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn from the first line outside skot and the libraries that call it."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").split(".")[0] in (
+        "skot",
+        "sklearn",
+        "joblib",
+    ):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)

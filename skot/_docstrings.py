@@ -1,0 +1,79 @@
+"""Parameter descriptions that several public docstrings share."""
+
+import re
+import textwrap
+from typing import TypeVar
+
+T = TypeVar("T")
+
+_SECTIONS = {
+    "distance_parameters": """\
+support : {"line", "grid", "clouds"}, tuple or array-like, default=None
+    Where the bins are. ``"line"``: at 0, 1, 2 and so on. A shape such as ``(8, 8)``: on
+    a unit grid. ``"grid"``: the same, with the shape of the samples. An array of shape
+    (n_bins, dim) or (n_bins,): at these coordinates. ``"clouds"``: each sample is its own
+    (n_points, dim) array or `Cloud`. None reads flat rows as a line, with a warning,
+    unless ``cost`` is a matrix.
+cost : str, callable or array-like of shape (n_bins, n_bins), default="euclidean"
+    The cost of moving a unit of mass between two bins: ``"euclidean"``,
+    ``"sqeuclidean"``, ``"cityblock"``, ``"cosine"``, another name or a callable as for
+    SciPy's ``cdist``, or a non-negative matrix, which need not be symmetric.
+p : float, default=1
+    The cost is raised to ``p``, and the ``p``-th root of the result is returned.
+metric : str
+    ``"emd"``: the least cost of any plan. ``"sinkhorn"``: the cost of the plan that
+    minimises ``<P, C> + reg * KL(P | a x b)``; it is not zero from a row to itself.
+    ``"sinkhorn_divergence"``: that minimum, less half of each row's minimum against
+    itself. ``"sliced"``: the mean exact cost along random directions. ``"gaussian"``:
+    W2 between Gaussians with the samples' means and covariances. ``"auto"``:
+    ``"emd"`` if ``reg`` is None, else ``"sinkhorn"``.
+reg : float, default=None
+    The Sinkhorn metrics' regularisation, in units of ``cost**p``. None gives them 0.05
+    of the mean of ``cost**p`` over the support.
+max_iter : int, default=None
+    None solves each Sinkhorn problem to ``tol``. An integer allows at most that many
+    textbook sweeps, whose value is not symmetric and can lie below the exact one.
+tol : float, default=1e-6
+    The L1 error of a Sinkhorn plan's marginals at which it stops. With ``max_iter``,
+    0 asks for exactly that many sweeps, without a warning.
+n_projections : int, default=50
+    The number of directions for ``"sliced"``.
+random_state : int, RandomState instance or None, default=0
+    Fixes the directions for ``"sliced"``.
+n_jobs : int, default=None
+    The number of threads. None means 1 outside ``joblib.parallel_config``; -1 means all.
+verbose : int, default=0
+    If not 0, show a progress bar.""",
+    "search_parameters": """\
+n_neighbors : int, default=5
+    The number of neighbours. Equal distances go to the lower training index.
+algorithm : {"auto", "brute"}, default="auto"
+    ``"auto"`` skips the pairs that lower bounds rule out, and ``"brute"`` solves them
+    all. The results are the same.""",
+    "weights_parameter": """\
+weights : {"uniform", "distance"} or callable, default="uniform"
+    How much each neighbour counts: equally, by its inverse distance, or by a function
+    from an array of distances to an array of weights.""",
+    "distance_attributes": """\
+effective_metric_ : str
+    The metric in use.
+reg_ : float or None
+    The regularisation in use, or None for a metric that has none.
+n_iter_ : int
+    The most sweeps or pivots in any solve during ``fit``, which tries at least one pair.
+n_features_in_ : int
+    The number of bins. Not set for clouds.
+feature_names_in_ : ndarray of shape (n_features_in_,)
+    The column names, if ``X`` had any.""",
+}
+
+
+def with_shared_sections(documented: T) -> T:
+    """Replace each line ``{name}`` of a docstring with the section of that name."""
+    documented.__doc__ = re.sub(
+        r"^( *)\{(\w+)\}$",
+        lambda match: textwrap.indent(_SECTIONS[match[2]], match[1]),
+        documented.__doc__ or "",
+        flags=re.MULTILINE,
+    )
+    return documented

@@ -1,0 +1,1 @@
+"""The engine: tiles of work over joblib, and neighbour search. It knows no metric."""

@@ -1,0 +1,141 @@
+"""Exact neighbour search: best first where a metric has lower bounds, else a scan."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from joblib import effective_n_jobs
+from scipy import sparse
+
+from skot._arrays import Flags, Ints
+from skot._engine.collectors import Collector, Neighbors
+from skot._engine.heaps import drop_beyond, take_lowest
+from skot._engine.matrix import spans
+from skot._engine.tasks import Runner
+from skot._metrics import Index, Metric, Prepared, Tally
+from skot._solvers.bounds import new_frontier
+
+_MOST_BOUNDS = 2**20  # held for one tile of queries
+_MOST_QUERIES = 256
+_ROOT_SLACK = 1 + 1e-12  # distances with equal roots may differ in cost
+_ROUNDS_PER_TILE_TIME = 400  # a round's overhead, as a share of the time for a tile of pairs
+
+
+class Search(NamedTuple):
+    """Queries, training rows, and how to make a collector for a number of queries."""
+
+    metric: Metric
+    bounds: Index | None
+    queries: Prepared
+    train: Prepared
+    collector: Callable[[int], Collector]
+
+    @property
+    def pairs_per_tile(self) -> int:
+        """How many pairs to solve at once."""
+        return self.metric.pairs_per_tile(self.queries.measures, self.train.measures)
+
+
+def find_neighbors(search: Search, runner: Runner) -> tuple[Neighbors, Tally]:
+    """Search for all queries, in tiles."""
+    n_queries = len(search.queries)
+    most = min(_MOST_QUERIES, search.pairs_per_tile // 16)
+    if search.bounds is not None:
+        most = min(
+            most, _MOST_BOUNDS // len(search.train), search.bounds.most_queries(search.queries)
+        )
+    workers = effective_n_jobs(runner.n_jobs)
+    n_tiles = workers * math.ceil(n_queries / (workers * max(1, most)))
+    tiles = spans(n_queries, math.ceil(n_queries / n_tiles))
+    parts, tallies = zip(*runner.map(_search_tile, search, tiles, len(tiles)), strict=True)
+    return Neighbors(*map(np.concatenate, zip(*parts, strict=True))), sum(tallies, Tally())
+
+
+def select_neighbors(distances: Any, collector: Callable[[int], Collector]) -> Neighbors:
+    """Search known distances. A sparse matrix offers only its stored entries."""
+    n_queries, n_rows = distances.shape
+    found = collector(n_queries)
+    if sparse.issparse(distances):
+        queries = np.repeat(np.arange(n_queries), np.diff(distances.indptr))
+        found.add(queries, distances.indices.astype(np.int64), distances.data.copy())
+        return found.result()
+    for span in spans(n_queries, _MOST_BOUNDS // n_rows):
+        queries, rows = np.repeat(np.array(span), n_rows), np.tile(np.arange(n_rows), len(span))
+        found.add(queries, rows, distances[span.start : span.stop].flatten())
+    return found.result()
+
+
+def _search_tile(search: Search, tile: range) -> tuple[Neighbors, Tally]:
+    queries, found = np.arange(tile.start, tile.stop), search.collector(len(tile))
+    if search.bounds is None:
+        tally = _scan(search, found, queries, np.broadcast_to(True, (len(tile), len(search.train))))
+        return found.result(), tally
+    # Bounds say nothing of empty rows, whose distances need no solve.
+    filled = search.queries.measures.sizes[queries] > 0
+    unsolved = ~filled[:, None] | (search.train.measures.sizes == 0)
+    tally = Tally()
+    if filled.any():
+        tally += _best_first(
+            search, search.bounds, found, queries, np.flatnonzero(filled), unsolved
+        )
+    tally += _scan(search, found, queries, unsolved)
+    return found.result(), tally
+
+
+def _scan(search: Search, found: Collector, queries: Ints, wanted: Flags) -> Tally:
+    """Solve the ``wanted`` pairs of the tile's queries and the training rows."""
+    total, n_active = Tally(), int(wanted.any(axis=1).sum())
+    for span in spans(len(search.train), search.pairs_per_tile // n_active) if n_active else ():
+        rows, q = np.divmod(np.flatnonzero(wanted[:, span.start : span.stop].T), len(queries))
+        if len(q):
+            rows += span.start
+            distances, tally = search.metric.distances(
+                search.queries, search.train, queries[q], rows
+            )
+            found.add(q, rows, distances)
+            total += tally
+    return total
+
+
+def _best_first(
+    search: Search, index: Index, found: Collector, queries: Ints, slots: Ints, unsolved: Flags
+) -> Tally:
+    """Solve rows in the order of their bounds, for the tile's queries at ``slots``.
+
+    All queries advance together, so that each round is a few calls on long arrays. Where
+    the bounds prove too weak, the rest of a query's rows are marked as ``unsolved``.
+    """
+    probe = index.probe(search.queries, queries[slots])
+    frontier = new_frontier(probe.first_bounds())
+    frontier.lower[:, search.train.measures.sizes == 0] = np.nan
+    geometry, most_pairs, left = search.metric.geometry, search.pairs_per_tile, frontier.size
+    limits = geometry.to_cost(found.limits[slots] * _ROOT_SLACK)
+    drop_beyond(frontier, limits)
+    total, (solved, stalls) = Tally(), np.zeros((2, len(slots)), np.int64)
+    batches = np.full(len(slots), max(1, found.needed))
+    while active := int(np.count_nonzero(left)):
+        least = min(most_pairs // (_ROUNDS_PER_TILE_TIME * active), 8)
+        batches = np.minimum(np.maximum(batches, least), np.minimum(left, 1 + most_pairs // active))
+        q = np.repeat(np.arange(len(slots)), batches)
+        rows = np.empty_like(q)
+        take_lowest(frontier, batches, rows)
+        costs, tally = probe.solve(q, rows, limits)
+        found.add(slots[q], rows, geometry.to_distance(costs))
+        total, solved, before = total + tally, solved + batches, left - batches
+        limits = geometry.to_cost(found.limits[slots] * _ROOT_SLACK)
+        drop_beyond(frontier, limits)
+        probe.tighten(frontier)
+        drop_beyond(frontier, limits)
+        # Small batches waste the fewest solves, but only while bounds still remove rows.
+        stalled = (
+            (left > 32)
+            & (before - left < np.maximum(left // 64, batches // 2))
+            & (solved >= found.needed)
+        )
+        batches = np.where(stalled, 4 * batches, 1 + np.minimum(left // 32, solved // 4))
+        batches, stalls = np.maximum(batches, found.needed - solved), stalls + stalled
+        for k in np.flatnonzero((stalls > 1) & (left > len(search.train) // 3)):
+            unsolved[slots[k], frontier.rows[k, : left[k]]] = True
+            left[k] = 0
+    return total

@@ -1,0 +1,15 @@
+"""Geometries: where the bins are, and what it costs to move mass between them."""
+
+from skot._geometry.base import Geometry, Patch
+from skot._geometry.ground import GroundCost
+from skot._geometry.matrix import MatrixGeometry
+from skot._geometry.points import CloudGeometry, PointGeometry
+
+__all__ = [
+    "CloudGeometry",
+    "Geometry",
+    "GroundCost",
+    "MatrixGeometry",
+    "Patch",
+    "PointGeometry",
+]

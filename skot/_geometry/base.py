@@ -1,0 +1,89 @@
+"""What every geometry offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from skot._arrays import Floats, Indices, Ints
+from skot._blocks import Block
+from skot._measures import Measures
+from skot._units import cost_spread
+
+
+class Patch(NamedTuple):
+    """The pairs at ``where`` in a request, as rows ``left`` and ``right`` of one block."""
+
+    where: Ints | slice
+    block: Block
+    left: Ints
+    right: Ints
+    columns: Indices  # the bin of each of the block's columns
+
+
+class Geometry(ABC):
+    """Gives costs as ``(cost / unit) ** p``, which keeps them in the range of floats."""
+
+    p: float
+    unit: float
+    n_bins: int
+    shares_bins = True
+
+    @property
+    @abstractmethod
+    def matrix(self) -> Floats | None:
+        """The costs between all bins, if they are few enough to keep."""
+
+    @property
+    @abstractmethod
+    def typical_costs(self) -> Floats:
+        """The costs between all bins, or between a fair sample of them."""
+
+    @property
+    @abstractmethod
+    def largest_cost(self) -> float:
+        """A number no less than any cost."""
+
+    @property
+    @abstractmethod
+    def is_symmetric(self) -> bool:
+        """Whether moving mass back costs the same."""
+
+    @property
+    @abstractmethod
+    def has_zero_diagonal(self) -> bool:
+        """Whether leaving mass in place is free."""
+
+    @property
+    @abstractmethod
+    def is_metric(self) -> bool:
+        """Whether no detour is cheaper, so that mass which two rows share may stay put."""
+
+    @property
+    def has_positive_kernel(self) -> bool:
+        """Whether ``exp(-cost / reg)`` is known to be positive definite."""
+        return False
+
+    @cached_property
+    def spread(self) -> float | None:
+        """The costs' spread, unless it would depend on which rows are at hand."""
+        return cost_spread(self.typical_costs)
+
+    def patches(self, X: Measures, Y: Measures, i: Ints, j: Ints) -> Iterator[Patch]:
+        """Cover the pairs of rows ``X[i[k]]`` and ``Y[j[k]]`` with cost blocks."""
+        assert self.matrix is not None
+        bins = np.arange(self.n_bins, dtype=np.uint32)
+        twin = bins if self.is_metric else np.full_like(bins, self.n_bins)
+        block = Block(self.matrix.ravel(), twin, X.side._replace(stride=self.n_bins), Y.side)
+        yield Patch(slice(None), block, i, j, bins)
+
+    def to_distance(self, costs: Floats) -> Floats:
+        """Return the ``p``-th roots of transport costs, in the user's unit."""
+        return costs ** (1 / self.p) * self.unit
+
+    def to_cost(self, distances: Floats) -> Floats:
+        """Invert `to_distance`."""
+        with np.errstate(over="ignore"):
+            return (distances / self.unit) ** self.p

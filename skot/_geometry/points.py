@@ -1,0 +1,193 @@
+"""Geometries given by coordinates: lines, grids, embeddings and clouds."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from skot._arrays import Floats, Indices, Ints
+from skot._blocks import Block, Side
+from skot._geometry.base import Geometry, Patch
+from skot._geometry.ground import GroundCost, raise_to, safe_unit
+from skot._measures import Measures
+
+MOST_ARCS = 2**27  # in one pair: a gibibyte of costs
+_MOST_BINS_IN_MATRIX = 1024
+_BLOCK_ARCS = 2**22
+_SAMPLE_SIZE = 512
+_GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
+
+
+class Selection(NamedTuple):
+    """Some rows, renumbered to use only the bins that they fill."""
+
+    bins: Indices
+    side: Side
+
+
+def select(measures: Measures, rows: Ints) -> Selection:
+    """Cut ``rows`` out of ``measures``."""
+    indptr, entries = measures.entries(rows)
+    bins, slots = np.unique(measures.bins[entries], return_inverse=True)
+    return Selection(bins, Side(indptr, slots.astype(np.uint32), measures.weights[entries], 1))
+
+
+class PointGeometry(Geometry):
+    """Bins at ``points``. With many bins, costs are made only between those in use.
+
+    ``shape`` is set if the points are a unit grid's, in C order.
+    """
+
+    def __init__(
+        self,
+        points: Floats,
+        cost: str | Callable[..., float],
+        p: float,
+        shape: tuple[int, ...] | None = None,
+    ) -> None:
+        self.points, self.p, self.shape, self.n_bins = points, p, shape, len(points)
+        self.ground = GroundCost(cost, points)
+        ends = (
+            np.array([points.min(axis=0), points.max(axis=0)]) if self.ground.degree else points[:8]
+        )
+        embedded = self.ground.embed(ends)
+        size = float(self.ground.between(embedded, embedded).max())
+        self._cost_unit = safe_unit(size, p)
+        with np.errstate(over="ignore"):
+            self.unit = self._cost_unit * np.float64(self.ground.length_unit) ** self.ground.degree
+        if self.unit == math.inf:
+            raise ValueError("The cost between these points overflows to infinity. Rescale them.")
+
+    @property
+    def power(self) -> float:
+        """The power to which costs raise a norm; 0 if they do not."""
+        return self.p * self.ground.degree
+
+    @property
+    def is_convex_line(self) -> bool:
+        """Whether the optimal plan is the one that keeps the points in order."""
+        return self.points.shape[1] == 1 and self.power >= 1
+
+    def coordinates(self, measures: Measures, bins: Indices | slice = slice(None)) -> Floats:
+        """Return where bins are, in a unit that makes a norm to the `power` the cost."""
+        points = self.ground.embed(
+            (self.points if measures.points is None else measures.points)[bins]
+        )
+        return (
+            points / self._cost_unit ** (1 / self.ground.degree) if self.ground.degree else points
+        )
+
+    def costs(self, x: Floats, y: Floats) -> Floats:
+        """Return the costs between two arrays of the user's points."""
+        x, y = self.ground.embed(x), self.ground.embed(y)
+        if self.ground.name == "euclidean" and self.p == 2 and self._cost_unit == 1.0:
+            return self.ground.between(x, y, squared=True)
+        cost = self.ground.between(x, y)
+        return raise_to(
+            cost if self._cost_unit == 1.0 else cost / self._cost_unit,
+            self.p,
+            may_vanish=self.p <= 2,
+        )
+
+    def costs_to(self, points: Floats) -> Iterator[Floats]:
+        """Yield the costs from all bins to ``points``, a bounded number of columns at a time."""
+        step = max(1, _BLOCK_ARCS // self.n_bins)
+        for start in range(0, len(points), step):
+            yield self.costs(self.points, points[start : start + step])
+
+    @cached_property
+    def matrix(self) -> Floats | None:
+        return self.costs(self.points, self.points) if self.n_bins <= _MOST_BINS_IN_MATRIX else None
+
+    @cached_property
+    def typical_costs(self) -> Floats:
+        if self.n_bins <= _MOST_BINS_IN_MATRIX:
+            return self.costs(self.points, self.points) if self.matrix is None else self.matrix
+        # Ranks ignore the points' order, unit and origin; golden steps avoid a grid's period.
+        ranks = (np.arange(_SAMPLE_SIZE) * _GOLDEN_RATIO % 1 * self.n_bins).astype(np.int64)
+        sample = self.points[np.lexsort(self.points[:, 2::-1].T)[ranks]]
+        return self.costs(sample, sample)
+
+    @cached_property
+    def largest_cost(self) -> float:
+        if self.matrix is not None:
+            return float(self.matrix.max())
+        if self.ground.degree:
+            corners = np.array([self.points.min(axis=0), self.points.max(axis=0)])
+            return float(self.costs(corners, corners).max())
+        if self.ground.name in ("cosine", "correlation"):
+            return float((2 / self._cost_unit) ** self.p)
+        return max(float(cost.max()) for cost in self.costs_to(self.points))
+
+    @cached_property
+    def is_symmetric(self) -> bool:
+        if self.ground.name is not None:
+            return True
+        return self.matrix is not None and np.array_equal(self.matrix, self.matrix.T)
+
+    @cached_property
+    def has_zero_diagonal(self) -> bool:
+        if self.ground.has_zero_diagonal:
+            return True
+        return self.matrix is not None and not self.matrix.diagonal().any()
+
+    @property
+    def is_metric(self) -> bool:
+        return 0 < self.power <= 1
+
+    @property
+    def has_positive_kernel(self) -> bool:
+        if self.ground.is_euclidean:
+            return self.power <= 2
+        return self.ground.name in ("cityblock", "cosine", "correlation") and self.p <= 1
+
+    def block(self, X: Measures, left: Selection, Y: Measures, right: Selection) -> Block:
+        """Return the block between two selections."""
+        m, n = len(left.bins), len(right.bins)
+        if m * n > MOST_ARCS:
+            raise ValueError(
+                f"Rows with {m:,} and {n:,} non-empty bins need {m * n / 2**27:.1f} GiB for their "
+                "costs alone, past the limit of 1 GiB. Use fewer bins or metric='sliced', or on a "
+                "grid, a Sinkhorn metric with cost='sqeuclidean' or 'cityblock'."
+            )
+        twin = np.full(m, n, np.uint32)
+        if X.points is None or Y.points is None:
+            cost = self.costs(self.points[left.bins], self.points[right.bins])
+            if self.is_metric:
+                _, rows, cols = np.intersect1d(left.bins, right.bins, True, return_indices=True)
+                twin[rows] = cols
+        else:
+            cost = self.costs(X.points[left.bins], Y.points[right.bins])
+        return Block(cost.ravel(), twin, left.side._replace(stride=n), right.side)
+
+    def patches(self, X: Measures, Y: Measures, i: Ints, j: Ints) -> Iterator[Patch]:
+        if self.matrix is not None:
+            yield from super().patches(X, Y, i, j)
+            return
+        pending = [np.arange(len(i))]
+        while pending:
+            index = pending.pop()
+            x_rows, x_index = np.unique(i[index], return_inverse=True)
+            y_rows, y_index = np.unique(j[index], return_inverse=True)
+            left, right = select(X, x_rows), select(Y, y_rows)
+            needed = int(X.sizes[i[index]] @ Y.sizes[j[index]])
+            # Halving a block costs about as much as this many wasted arcs.
+            affordable = min(1.5 * needed + 2**19 / (8 + self.points.shape[1]), _BLOCK_ARCS)
+            if len(left.bins) * len(right.bins) <= affordable or len(x_rows) == len(y_rows) == 1:
+                yield Patch(index, self.block(X, left, Y, right), x_index, y_index, right.bins)
+                continue
+            if len(y_rows) == 1 or (len(x_rows) > 1 and len(left.bins) >= len(right.bins)):
+                first_half = x_index < len(x_rows) // 2
+            else:
+                first_half = y_index < len(y_rows) // 2
+            pending += [index[first_half], index[~first_half]]
+
+
+class CloudGeometry(PointGeometry):
+    """Each row brings its own points. ``points`` are examples, which set the scale."""
+
+    shares_bins = False
+    matrix = None
+    spread = None

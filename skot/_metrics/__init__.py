@@ -1,0 +1,17 @@
+"""Metrics: one small object each, which gives values for pairs and lower bounds."""
+
+from collections.abc import Callable
+
+from skot._geometry import Geometry
+from skot._metrics.base import Index, Metric, Options, Prepared, Tally
+from skot._metrics.divergence import SinkhornDivergence
+from skot._metrics.emd import make_emd
+from skot._metrics.sinkhorn import Sinkhorn
+
+METRICS: dict[str, Callable[[Geometry, Options], Metric]] = {
+    "emd": make_emd,
+    "sinkhorn": Sinkhorn,
+    "sinkhorn_divergence": SinkhornDivergence,
+}
+
+__all__ = ["METRICS", "Index", "Metric", "Options", "Prepared", "Tally"]

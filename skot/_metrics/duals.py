@@ -1,0 +1,105 @@
+"""Search bounds from dual potentials, for geometries that keep their whole cost matrix."""
+
+import numpy as np
+
+from skot._arrays import Flags, Floats, Ints
+from skot._blocks import Side
+from skot._lanes import WIDTH
+from skot._metrics.base import ROUNDING, Index, Metric, Prepared, Probe, Tally
+from skot._solvers.bounds import (
+    Frontier,
+    Witnesses,
+    best_sums,
+    exact_witnesses,
+    new_witnesses,
+    raise_bounds,
+)
+
+_WITNESSES_PER_ROUND = 2 * WIDTH
+
+
+def is_witness(q: Ints) -> Flags:
+    """Mark each query's first few pairs. Bounds from more would cost more than they save."""
+    chosen = np.ones(len(q), bool)
+    chosen[_WITNESSES_PER_ROUND:] = q[_WITNESSES_PER_ROUND:] != q[:-_WITNESSES_PER_ROUND]
+    return chosen
+
+
+def apply_witnesses(
+    frontier: Frontier, train: Prepared, row_offset: Floats, witnesses: Witnesses
+) -> None:
+    """Raise bounds to the witnesses', plus a term that depends on the training row alone."""
+    table = np.empty((witnesses.g.shape[1] + 1, WIDTH))
+    raise_bounds(frontier, train.measures.side, row_offset, witnesses, table)
+
+
+class BankIndex(Index):
+    """Bounds exact costs by a bank of potentials, then by those of each solved pair.
+
+    ``metric`` is ``exact``, or the cost of a plan that misses its marginals by at most ``tol``.
+    """
+
+    def __init__(self, metric: Metric, exact: Metric, train: Prepared, tol: float) -> None:
+        super().__init__(metric, train)
+        geometry, rows = exact.geometry, np.flatnonzero(train.measures.sizes)
+        assert geometry.matrix is not None
+        self.exact, self.cost, self.slack = exact, geometry.matrix, ROUNDING + tol
+        # A larger bank saves few solves, but shortens the lists that each round goes over.
+        n_pairs = WIDTH * int(np.clip(np.sqrt(len(rows)) // 4, 1, 32))
+        i, j = np.random.default_rng(0).choice(rows, (2, n_pairs))
+        results = exact.costs(train, train, i, j, potentials=True)
+        self.tally = Tally.of(results)
+        g = self.witnesses(i, train.measures.side, i, results.left_potential).g
+        f = -g if geometry.is_metric else self._transform_back(g)
+        # Under a symmetric cost each pair of potentials also serves the other way round.
+        f, g = np.concatenate([[f, g], [g, f] if geometry.is_symmetric else [f, g]], axis=1)
+        slack = self.slack * (abs(f).max(axis=1) + abs(g).max(axis=1))
+        self.f, self.row_terms = f.T.copy(), train.measures.to_sparse(len(self.cost)) @ g.T - slack
+
+    def witnesses(self, q: Ints, X: Side, rows: Ints, f: Floats) -> Witnesses:
+        """Turn the potentials that were solved for ``X[rows]`` into bounds."""
+        out = new_witnesses(q, len(self.cost))
+        exact_witnesses(self.cost, self.exact.geometry.is_metric, self.slack, X, rows, f, out)
+        return out
+
+    def _transform_back(self, g: Floats) -> Floats:
+        n_bins, first_row = len(self.cost), np.zeros(len(g), np.int64)
+        every_bin = Side(
+            np.array([0, n_bins]), np.arange(n_bins, dtype=np.uint32), np.ones(n_bins), 1
+        )
+        out = new_witnesses(first_row, n_bins)
+        exact_witnesses(self.cost.T.copy(), False, 0.0, every_bin, first_row, g, out)
+        return out.g
+
+    def probe(self, X: Prepared, queries: Ints) -> Probe:
+        return _BankProbe(self, X, queries)
+
+
+class _BankProbe(Probe):
+    index: BankIndex
+
+    def first_bounds(self) -> Floats:
+        masses = self.X.measures.take(self.queries).to_sparse(len(self.index.cost))
+        lower = np.empty((len(self.queries), len(self.train)))
+        best_sums(masses @ self.index.f, self.index.row_terms, lower)
+        return lower
+
+    def solve(self, q: Ints, rows: Ints, limits: Floats) -> tuple[Floats, Tally]:
+        bank, chosen = self.index, is_witness(q)
+        i = self.queries[q[chosen]]
+        results = bank.exact.costs(self.X, self.train, i, rows[chosen], potentials=True)
+        self._latest = q[chosen], self.X.measures.side, i, results.left_potential
+        costs, tally, pending = np.full(len(q), np.inf), Tally.of(results), ~chosen
+        if self.metric is bank.exact:
+            costs[chosen] = results.values
+        else:
+            margin = bank.slack * bank.exact.geometry.largest_cost
+            pending[chosen] = results.values - margin <= limits[q[chosen]]
+        if pending.any():
+            costs[pending], more = super().solve(q[pending], rows[pending], limits)
+            tally += more
+        return costs, tally
+
+    def tighten(self, frontier: Frontier) -> None:
+        witnesses = self.index.witnesses(*self._latest)
+        apply_witnesses(frontier, self.train, np.zeros(len(self.train)), witnesses)

@@ -1,0 +1,105 @@
+"""The transport cost of the entropic plan."""
+
+from functools import cached_property
+
+import numpy as np
+
+from skot._arrays import Floats, Ints
+from skot._geometry import Geometry, Patch, PointGeometry
+from skot._measures import Measures
+from skot._metrics.base import Index, Metric, Options, Prepared
+from skot._metrics.emd import EMD
+from skot._solvers.problem import Results, new_results
+from skot._solvers.sinkhorn import (
+    LEAST_TOL,
+    Settings,
+    first_potential,
+    gibbs_kernel,
+    sinkhorn_pairs,
+)
+from skot._units import power_of_two
+
+DEFAULT_REG = 0.05  # of the mean cost
+
+
+class Sinkhorn(Metric):
+    """``<P, C>`` for the plan that minimises ``<P, C> + reg * KL(P | a x b)``."""
+
+    _reports_objective = False
+
+    def __init__(self, geometry: Geometry, options: Options) -> None:
+        super().__init__(geometry, options)
+        with np.errstate(over="ignore", divide="ignore"):
+            unit = np.float64(geometry.unit) ** geometry.p
+            if options.reg is None:
+                size = power_of_two(float(geometry.typical_costs.max()))
+                scaled = DEFAULT_REG * float((geometry.typical_costs / size).mean()) * size or 1.0
+            else:
+                scaled = float(options.reg / unit)
+            self.reg = options.reg or float(scaled * unit)
+        scaled = min(max(scaled, 1e-305), 1e305)
+        # At a huge reg, rounding swamps the objective, which the transport cost then equals.
+        objective = self._reports_objective and scaled < 1e8 * geometry.typical_costs.max()
+        self.settings = Settings(
+            scaled, options.tol, options.max_iter, bool(objective), geometry.spread
+        )
+        self._exact = EMD(geometry, options)
+
+    @property
+    def is_symmetric(self) -> bool:
+        return self.settings.max_iter is None and self.geometry.is_symmetric
+
+    def effort(self, m: float, n: float) -> float:
+        return 300 + m * n * (1 + min(self.settings.max_iter or 100, 500) / 4)
+
+    @cached_property
+    def whole_kernel(self) -> Floats | None:
+        """The flat ``exp(-cost / reg)``, if the geometry keeps its cost matrix."""
+        matrix = self.geometry.matrix
+        return None if matrix is None else gibbs_kernel(matrix.ravel(), self.settings.reg)
+
+    @cached_property
+    def _first_potentials(self) -> Floats:
+        """Each bin's `first_potential`. Without a matrix, NaN until the bin is needed."""
+        matrix = self.geometry.matrix
+        if matrix is None:
+            return np.full(self.geometry.n_bins, np.nan)
+        return first_potential(matrix, self.settings.reg)
+
+    def _start(self, patch: Patch) -> Floats | None:
+        """Return where textbook sweeps stand after their first half, if that is shared."""
+        geometry, known = self.geometry, self._first_potentials
+        if isinstance(geometry, PointGeometry):
+            if not geometry.shares_bins:
+                return None
+            new = patch.columns[np.isnan(known[patch.columns])]
+            if new.size:
+                costs = geometry.costs_to(geometry.points[new])
+                known[new] = np.concatenate([first_potential(c, self.settings.reg) for c in costs])
+        return known[patch.columns]
+
+    def _solve(
+        self, X: Measures, Y: Measures, i: Ints, j: Ints, potentials: bool = False
+    ) -> Results:
+        out = new_results(len(i), *((X.sizes[i].max(), Y.sizes[j].max()) if potentials else ()))
+        for patch in self.geometry.patches(X, Y, i, j):
+            kernel = self.whole_kernel
+            if kernel is None:
+                kernel = gibbs_kernel(patch.block.cost, self.settings.reg)
+            start = None if self.settings.max_iter is None else self._start(patch)
+            pairs = self.oriented(X, Y, i, j, patch)
+            out.put(
+                patch.where,
+                sinkhorn_pairs(patch.block, kernel, pairs, self.settings, start, potentials),
+            )
+        return out
+
+    def costs(
+        self, X: Prepared, Y: Prepared, i: Ints, j: Ints, potentials: bool = False
+    ) -> Results:
+        return self._solve(X.measures, Y.measures, i, j)
+
+    def index(self, train: Prepared) -> Index | None:
+        if self.settings.max_iter is not None:
+            return None  # a plan that is cut short can cost less than the exact one
+        return self._exact.bounds_for(self, train, max(self.settings.tol, LEAST_TOL))

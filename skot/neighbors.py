@@ -1,0 +1,201 @@
+"""Classification and regression by the nearest rows under optimal transport."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.utils import Tags, check_array, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+
+from skot._arrays import Flags, Floats, Ints
+from skot._checks import check_choice
+from skot._docstrings import with_shared_sections
+from skot._neighbors_base import NeighborsBase
+
+
+class _VotingNeighbors(NeighborsBase):
+    """Predicts from a weighted vote of the neighbours."""
+
+    def __init__(
+        self,
+        n_neighbors: int = 5,
+        *,
+        weights: str | Callable[[Floats], Floats] = "uniform",
+        algorithm: str = "auto",
+        support: Any = None,
+        cost: Any = "euclidean",
+        p: float = 1,
+        metric: str = "auto",
+        reg: float | None = None,
+        max_iter: int | None = None,
+        tol: float = 1e-6,
+        n_projections: int = 50,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.weights = weights
+        self.algorithm = algorithm
+        self.support = support
+        self.cost = cost
+        self.p = p
+        self.metric = metric
+        self.reg = reg
+        self.max_iter = max_iter
+        self.tol = tol
+        self.n_projections = n_projections
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _fit_voters(self, X: Any, y: Any) -> None:
+        self._check_weights()
+        self._fit_search(X)
+        if len(y) != self.n_samples_fit_:
+            raise ValueError(
+                f"Found inconsistent numbers of samples: X has {self.n_samples_fit_}, and y has "
+                f"{len(y)}."
+            )
+
+    def _check_targets(self, y: Any, dtype: Any) -> Any:
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        return check_array(y, ensure_2d=False, dtype=dtype, copy=True, input_name="y")
+
+    def _check_weights(self) -> None:
+        if not callable(self.weights):
+            check_choice(self.weights, "weights", ("uniform", "distance"))
+
+    def _votes(self, X: Any) -> tuple[Ints, Floats, Flags]:
+        """Return the neighbours, their weights, and which queries are all zero."""
+        self._check_weights()
+        distances, indices, empty = self._nearest(X)
+        weights = np.ones_like(distances)
+        if callable(self.weights):
+            weights = np.array(self.weights(distances), np.float64)
+            if weights.shape == distances.shape:
+                weights[empty] = 1.0
+            if (
+                weights.shape != distances.shape
+                or not ((weights >= 0) & (weights < np.inf)).all()
+                or not weights.any(axis=1).all()
+            ):
+                raise ValueError(
+                    "weights must return finite, non-negative numbers in the shape of the "
+                    "distances, and not only zeros for any query."
+                )
+        elif self.weights == "distance":
+            # Relative to the nearest, nothing overflows and exact matches take the whole vote.
+            np.divide(distances[:, :1], distances, out=weights, where=distances > 0)
+        return indices, weights, empty
+
+
+@with_shared_sections
+class OTKNeighborsClassifier(ClassifierMixin, _VotingNeighbors):
+    """Classify by a vote of the nearest training rows under optimal transport.
+
+    The search is exact. With ``metric="precomputed"``, ``X`` holds distances to the
+    training rows, dense or as a sparse graph. ``metric`` defaults to ``"auto"``.
+
+    Parameters
+    ----------
+    {search_parameters}
+    {weights_parameter}
+    {distance_parameters}
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels.
+    n_samples_fit_ : int
+        The number of training rows.
+    {distance_attributes}
+
+    Examples
+    --------
+    >>> from skot import OTKNeighborsClassifier
+    >>> X, y = [[1, 0, 0, 0, 0], [0, 0, 0, 0, 1]], ["left", "right"]
+    >>> model = OTKNeighborsClassifier(n_neighbors=1, support="line").fit(X, y)
+    >>> model.predict([[0, 0, 0, 1, 0]]).tolist()
+    ['right']
+    """
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Keep the samples ``X`` and their labels ``y``, and prepare the search."""
+        with self._fitting():
+            y = column_or_1d(self._check_targets(y, dtype=None), warn=True)
+            check_classification_targets(y)
+            self._fit_voters(X, y)
+            self.classes_, self._labels_ = np.unique(y, return_inverse=True)
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Return each class's share of the vote. An all-zero row gets the training shares."""
+        indices, weights, empty = self._votes(X)
+        shares = np.zeros((len(indices), len(self.classes_)))
+        np.add.at(shares, (np.arange(len(indices))[:, None], self._labels_[indices]), weights)
+        shares[empty] = np.bincount(self._labels_)
+        shares /= shares.sum(axis=1, keepdims=True)
+        return shares
+
+    def predict(self, X: Any) -> Any:
+        """Return the class with the most votes. Ties go to the first in ``classes_``."""
+        winners = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[winners]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True  # scaling rows to sum 1 discards their size
+        return tags
+
+
+@with_shared_sections
+class OTKNeighborsRegressor(RegressorMixin, MultiOutputMixin, _VotingNeighbors):
+    """Predict the mean target of the nearest training rows under optimal transport.
+
+    The search is exact. With ``metric="precomputed"``, ``X`` holds distances to the
+    training rows, dense or as a sparse graph. ``metric`` defaults to ``"auto"``.
+
+    Parameters
+    ----------
+    {search_parameters}
+    {weights_parameter}
+    {distance_parameters}
+
+    Attributes
+    ----------
+    n_samples_fit_ : int
+        The number of training rows.
+    {distance_attributes}
+
+    Examples
+    --------
+    >>> from skot import OTKNeighborsRegressor
+    >>> X, y = [[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 0, 1]], [10, 20, 40]
+    >>> OTKNeighborsRegressor(n_neighbors=2, support="line").fit(X, y).predict([[0, 0, 1, 0]])
+    array([30.])
+    """
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Keep the samples ``X`` and their targets ``y``, which may have several columns."""
+        with self._fitting():
+            self._targets_ = self._check_targets(y, dtype=np.float64)
+            self._fit_voters(X, self._targets_)
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        """Return the neighbours' weighted mean. An all-zero row gets the training mean."""
+        indices, weights, empty = self._votes(X)
+        shares = weights / weights.sum(axis=1, keepdims=True)
+        means: Floats = np.einsum("qk,qk...->q...", shares, self._targets_[indices])
+        means[empty] = self._targets_.mean(axis=0)
+        return means
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.regressor_tags.poor_score = True  # scaling rows to sum 1 discards their size
+        return tags

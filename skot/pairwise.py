@@ -1,0 +1,79 @@
+"""Matrices of optimal transport distances."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_array
+
+from skot._arrays import Floats
+from skot._checks import check_workers
+from skot._docstrings import with_shared_sections
+from skot._engine.matrix import fill_matrix
+from skot._engine.tasks import Runner
+from skot._inputs import is_named
+from skot._space import Parameters, Space, warn_of_empty_rows
+
+
+@with_shared_sections
+def pairwise_distances(
+    X: Any,
+    Y: Any = None,
+    *,
+    support: Any = None,
+    cost: Any = "euclidean",
+    p: float = 1,
+    metric: str = "auto",
+    reg: float | None = None,
+    max_iter: int | None = None,
+    tol: float = 1e-6,
+    n_projections: int = 50,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+    verbose: int = 0,
+) -> Floats:
+    """Compute the optimal transport distance between each row of ``X`` and of ``Y``.
+
+    Rows are non-negative, and are scaled to sum 1. For rows ``a`` and ``b``, a plan ``P``
+    is a non-negative matrix with row sums ``a`` and column sums ``b``. Its cost is
+    ``<P, C>``, where ``C`` is the ground cost raised to ``p``. ``metric`` defaults to ``"auto"``.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n_samples_X, n_bins)
+        The samples. With a grid, each may keep its shape; with clouds, ``X`` is a sequence.
+    Y : like X, default=None
+        Other samples. None compares ``X`` with itself.
+    {distance_parameters}
+
+    Returns
+    -------
+    distances : ndarray of shape (n_samples_X, n_samples_Y)
+
+    Examples
+    --------
+    >>> from skot import pairwise_distances
+    >>> pairwise_distances([[2, 1, 1]], [[1, 1, 6], [2, 1, 1]], support="line")
+    array([[0.875, 0.   ]])
+    """
+    check_workers(n_jobs, verbose)
+    parameters = Parameters(
+        support, cost, p, metric, reg, max_iter, tol, n_projections, random_state
+    )
+    space, x = Space.around(parameters, X, partial(check_array, input_name="X"))
+    if is_named(support, "clouds") and reg is None and space.metric.reg is not None:
+        raise ValueError(
+            "Give reg with support='clouds': a default taken from these clouds would make "
+            "each distance depend on the others."
+        )
+    left = right = space.metric.prepare(x)
+    if Y is None or Y is X:
+        warn_of_empty_rows(X=x)
+    else:
+        if hasattr(X, "columns") and hasattr(Y, "columns") and list(X.columns) != list(Y.columns):
+            raise ValueError("X and Y must have the same column names, in the same order.")
+        right = space.metric.prepare(space.read(Y, partial(check_array, input_name="Y")))
+        warn_of_empty_rows(X=x, Y=right.measures)
+    out = np.empty((len(left), len(right)))
+    space.warn_if_stopped(fill_matrix(space.metric, left, right, Runner(n_jobs, verbose), out))
+    return out

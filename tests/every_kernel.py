@@ -1,0 +1,24 @@
+"""Runs each kernel on awkward sizes. A test imports this with Numba's bounds checks on."""
+
+import numpy as np
+from references import histograms
+
+import skot
+
+rng = np.random.default_rng(0)
+for n_bins in (1, 2, 3, 4, 5, 7, 8, 9, 63, 130):
+    X, points = histograms(rng, 9, n_bins, density=rng.choice([0.2, 1])), rng.random((n_bins, 2))
+    clouds = [rng.random((size, 2)) for size in (1, n_bins, 4, 3, n_bins)]
+    for data, support in ((X, points), (X, "line"), (clouds, "clouds")):
+        for options in (
+            {},
+            {"p": 2},
+            {"reg": 0.3},
+            {"reg": 1e-4},
+            {"reg": 1e-4, "max_iter": 9, "tol": 0},
+            {"metric": "sinkhorn_divergence"},
+        ):
+            skot.OTKNeighborsTransformer(2, support=support, **options).fit_transform(data)
+    for m in (1, 4, 6):
+        for reg in (None, 1.0, 1e-4):
+            skot.solve(np.full(m, n_bins), np.full(n_bins, m), rng.random((m, n_bins)), reg)

@@ -1,0 +1,103 @@
+"""scikit-learn's conformance checks, and what all estimators promise beyond them."""
+
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import joblib
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import estimator_checks as checks
+
+import skot
+
+DISTANCE_ESTIMATORS = [
+    skot.OTKNeighborsClassifier(),
+    skot.OTKNeighborsRegressor(),
+    skot.OTKNeighborsTransformer(),
+    skot.SinkhornDistanceTransformer(),
+]
+ESTIMATORS = [
+    *DISTANCE_ESTIMATORS,
+    skot.OTKNeighborsClassifier(reg=0.5, weights="distance"),
+    skot.OTKNeighborsClassifier(metric="precomputed"),
+    skot.OTKNeighborsRegressor(metric="sinkhorn_divergence"),
+    skot.OTKNeighborsTransformer(radius=0.3),
+    skot.SinkhornDistanceTransformer(output="kernel"),
+    skot.SinkhornDistanceTransformer(n_landmarks=3, max_iter=3, tol=0),
+]
+TRANSFORMERS = [skot.SinkhornDistanceTransformer()]
+
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:No support was given", "ignore:.*all-zero rows", "ignore:No X_target"
+)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+@pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
+def test_check_estimator(estimator):
+    checks.check_estimator(estimator)
+    checks.check_dataframe_column_names_consistency(type(estimator).__name__, estimator)
+
+
+@pytest.mark.filterwarnings("ignore:X (has|does not have valid) feature names")
+@pytest.mark.parametrize("estimator", TRANSFORMERS, ids=repr)
+@pytest.mark.parametrize(
+    "check",
+    [
+        checks.check_get_feature_names_out_error,
+        checks.check_transformer_get_feature_names_out,
+        checks.check_transformer_get_feature_names_out_pandas,
+        checks.check_set_output_transform,
+        checks.check_set_output_transform_pandas,
+        checks.check_global_output_transform_pandas,
+    ],
+)
+def test_feature_names_and_set_output(estimator, check):
+    check(type(estimator).__name__, estimator)
+
+
+def answer(model, X):
+    result = model.predict(X) if hasattr(model, "predict") else model.transform(X)
+    return result.toarray() if hasattr(result, "toarray") else result
+
+
+@pytest.fixture(params=DISTANCE_ESTIMATORS, ids=repr)
+def model(request):
+    return clone(request.param).set_params(support=(8, 8))
+
+
+def test_a_failed_fit_changes_nothing(model, digits):
+    X, y = digits[0][:30], digits[1][:30]
+    with pytest.raises(ValueError, match="support has shape"):
+        model.fit(X[:, :60], y)
+    with pytest.raises(NotFittedError):
+        answer(model, X)
+    expected = answer(model.fit(X, y), X)
+    with pytest.raises(ValueError, match="support has shape"):
+        model.fit(X[:, :60], y)
+    assert_array_equal(answer(model, X), expected)
+
+
+def test_one_estimator_serves_several_threads(model, digits):
+    X, y = digits
+    model.fit(X[:100], y[:100])
+    shared, batches = pickle.loads(pickle.dumps(model)), np.split(X[100:180], 8)
+    with ThreadPoolExecutor(4) as pool:
+        answers = list(pool.map(lambda batch: answer(shared, batch), batches))
+    assert_array_equal(np.concatenate(answers), answer(model, X[100:180]))
+
+
+def test_memory_mapped_copies_work(model, digits, tmp_path):
+    X, y = digits[0][:30], digits[1][:30]
+    joblib.dump(model.fit(X, y), tmp_path / "model")
+    assert_array_equal(answer(joblib.load(tmp_path / "model", mmap_mode="r"), X), answer(model, X))
+
+
+def test_later_changes_to_the_callers_arrays_do_not_matter(model, digits):
+    X, y = digits[0][:30].copy(), digits[1][:30].copy()
+    expected = answer(model.fit(X, y), digits[0][:5])
+    X[:], y[:] = 1, 0
+    assert_array_equal(answer(model, digits[0][:5]), expected)

@@ -1,0 +1,68 @@
+import ast
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import skot
+
+PACKAGE = Path(skot.__file__).parent
+# A module may import from its own layer and from those after it.
+LAYERS = [
+    ["__init__"],
+    ["graph", "neighbors", "pairwise", "transformer", "transport"],
+    ["_neighbors_base", "_estimator"],
+    ["_space", "_inputs", "_checks", "_docstrings", "cloud"],
+    ["_engine"],
+    ["_metrics"],
+    ["_solvers"],
+    ["_geometry", "_measures"],
+    ["_arrays", "_blocks", "_jit", "_lanes", "_units"],
+]
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.ImportFrom):
+            yield node.module
+        elif isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+
+
+def test_imports_point_one_way():
+    depth = {name: k for k, layer in enumerate(LAYERS) for name in layer}
+    for path in PACKAGE.rglob("*.py"):
+        owner = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+        for module in imports(path):
+            top, _, rest = module.partition(".")
+            if top == "skot":
+                assert depth[rest.split(".")[0] or "__init__"] >= depth[owner], (path, module)
+            if owner == "_solvers":
+                assert not module.startswith(("skot._geometry", "skot._measures")), path
+            if depth[owner] > depth["_engine"]:
+                assert top not in ("joblib", "sklearn"), (path, module)
+
+
+def run(code, **environment):
+    subprocess.run(
+        [sys.executable, "-c", code],
+        check=True,
+        env={**os.environ, **environment},
+        cwd=Path(__file__).parent,
+    )
+
+
+def test_import_compiles_nothing_and_changes_no_setting():
+    run("""
+import sys, sklearn
+from numba.core import event
+before = sklearn.get_config()
+with event.install_recorder("numba:compile") as recorder:
+    import skot
+assert not recorder.buffer and sklearn.get_config() == before
+assert not {"ot", "matplotlib", "torch"} & set(sys.modules)
+""")
+
+
+def test_kernels_stay_in_bounds(tmp_path):
+    run("import every_kernel", NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=str(tmp_path))
