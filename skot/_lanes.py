@@ -190,3 +190,17 @@ def totals(_: Any, w: Any, x: Any, y: Any, z: Any) -> Any:
         return fold(low, high, [0, 1, 6, 7], [2, 3, 4, 5])
 
     return _emit(w, (w, x, y, z), build)
+
+
+@intrinsic
+def as_floats(_: Any, bits: Any) -> Any:
+    """Read integer lanes' bits as floats."""
+    kind = ir.VectorType(ir.DoubleType(), WIDTH)
+    return _emit(Lanes(types.float64), (bits,), lambda builder, x: builder.bitcast(x, kind))
+
+
+@intrinsic
+def as_bits(_: Any, numbers: Any) -> Any:
+    """Read float lanes' bits as integers."""
+    kind = ir.VectorType(ir.IntType(64), WIDTH)
+    return _emit(Lanes(types.int64), (numbers,), lambda builder, x: builder.bitcast(x, kind))

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, fields, replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -53,7 +54,12 @@ class Parameters:
         automatic = "emd" if self.reg is None else "sinkhorn"
         seed = 0
         if self.metric == "sliced":
-            seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+            generator = check_random_state(self.random_state)
+            seed = int(
+                self.random_state
+                if isinstance(self.random_state, Integral)
+                else generator.randint(2**31 - 1)
+            )
         return Parameters(
             support=check_support(self.support),
             cost=check_cost(self.cost),

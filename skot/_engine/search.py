@@ -115,7 +115,7 @@ def _best_first(
     total, (solved, stalls) = Tally(), np.zeros((2, len(slots)), np.int64)
     batches = np.full(len(slots), max(1, found.needed))
     while active := int(np.count_nonzero(left)):
-        least = min(most_pairs // (_ROUNDS_PER_TILE_TIME * active), 8)
+        least = max(index.least_batch, min(most_pairs // (_ROUNDS_PER_TILE_TIME * active), 8))
         batches = np.minimum(np.maximum(batches, least), np.minimum(left, 1 + most_pairs // active))
         q = np.repeat(np.arange(len(slots)), batches)
         rows = np.empty_like(q)
@@ -125,7 +125,7 @@ def _best_first(
         total, solved, before = total + tally, solved + batches, left - batches
         limits = geometry.to_cost(found.limits[slots] * _ROOT_SLACK)
         drop_beyond(frontier, limits)
-        probe.tighten(frontier)
+        probe.tighten(frontier, limits)
         drop_beyond(frontier, limits)
         # Small batches waste the fewest solves, but only while bounds still remove rows.
         stalled = (

@@ -3,7 +3,7 @@
 from skot._geometry.base import Geometry, Patch
 from skot._geometry.ground import GroundCost
 from skot._geometry.matrix import MatrixGeometry
-from skot._geometry.points import CloudGeometry, PointGeometry
+from skot._geometry.points import CloudGeometry, PointGeometry, require_euclidean
 
 __all__ = [
     "CloudGeometry",
@@ -12,4 +12,5 @@ __all__ = [
     "MatrixGeometry",
     "Patch",
     "PointGeometry",
+    "require_euclidean",
 ]

@@ -66,6 +66,15 @@ class Geometry(ABC):
         """Whether ``exp(-cost / reg)`` is known to be positive definite."""
         return False
 
+    @property
+    def axis_costs(self) -> list[Floats] | None:
+        """One cost matrix for each axis of a grid, if the cost is their sum."""
+        return None
+
+    def cost_ceiling(self, X: Measures) -> float:
+        """Return a number no less than any cost from the bins of ``X``."""
+        return self.largest_cost
+
     @cached_property
     def spread(self) -> float | None:
         """The costs' spread, unless it would depend on which rows are at hand."""

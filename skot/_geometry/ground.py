@@ -8,6 +8,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from skot._arrays import Floats
+from skot._geometry.euclidean import squared_distances
 from skot._units import power_of_two
 
 # Each of these costs is a norm of the points' difference, raised to this degree.
@@ -91,20 +92,22 @@ class GroundCost:
             with np.errstate(invalid="ignore"):
                 points = points / abs(points).max(axis=1, keepdims=True)
             return points / np.sqrt(np.square(points).sum(axis=1, keepdims=True))
-        return points / self.length_unit
+        return points if self.length_unit == 1.0 else points / self.length_unit
 
     def between(self, x: Floats, y: Floats, squared: bool = False) -> Floats:
         """Return costs between embedded points, or squared Euclidean distances."""
-        # On unit vectors this form of the cosine cost is exactly 0 from a point to itself.
-        angular = self.name in ("cosine", "correlation")
-        try:
-            cost: Floats = cdist(
-                x, y, "sqeuclidean" if squared or angular else self._cost, **self._options
-            )
-        except ValueError as error:
-            raise ValueError(f"cost={self._cost!r} cannot be used: {error}") from error
-        if angular:
-            cost /= 2
+        if self.is_euclidean:
+            cost = squared_distances(x, y)
+            if self.name == "euclidean" and not squared:
+                np.sqrt(cost, out=cost)
+        elif self.name in ("cosine", "correlation"):
+            # On unit vectors this form is exactly 0 from a point to itself.
+            cost = squared_distances(x, y) / 2
+        else:
+            try:
+                cost = cdist(x, y, self._cost, **self._options)
+            except ValueError as error:
+                raise ValueError(f"cost={self._cost!r} cannot be used: {error}") from error
         check_costs(cost)
         return cost
 

@@ -16,6 +16,7 @@ from skot._measures import Measures
 MOST_ARCS = 2**27  # in one pair: a gibibyte of costs
 _MOST_BINS_IN_MATRIX = 1024
 _BLOCK_ARCS = 2**22
+_COORDINATES_AT_ONCE = 2**17
 _SAMPLE_SIZE = 512
 _GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 
@@ -70,13 +71,13 @@ class PointGeometry(Geometry):
         """Whether the optimal plan is the one that keeps the points in order."""
         return self.points.shape[1] == 1 and self.power >= 1
 
-    def coordinates(self, measures: Measures, bins: Indices | slice = slice(None)) -> Floats:
+    def coordinates(self, measures: Measures, bins: Indices) -> Floats:
         """Return where bins are, in a unit that makes a norm to the `power` the cost."""
-        points = self.ground.embed(
-            (self.points if measures.points is None else measures.points)[bins]
-        )
+        points = self.ground.embed(self.places(measures, bins))
         return (
-            points / self._cost_unit ** (1 / self.ground.degree) if self.ground.degree else points
+            points
+            if self._cost_unit == 1.0
+            else points / self._cost_unit ** (1 / self.ground.degree)
         )
 
     def costs(self, x: Floats, y: Floats) -> Floats:
@@ -143,23 +144,51 @@ class PointGeometry(Geometry):
             return self.power <= 2
         return self.ground.name in ("cityblock", "cosine", "correlation") and self.p <= 1
 
-    def block(self, X: Measures, left: Selection, Y: Measures, right: Selection) -> Block:
-        """Return the block between two selections."""
+    @property
+    def axis_costs(self) -> list[Floats] | None:
+        separable = (
+            self.power == 2
+            if self.ground.is_euclidean
+            else (self.ground.name, self.p) == ("cityblock", 1)
+        )
+        sides = [side for side in self.shape or () if side > 1]
+        if not separable or len(sides) < 2:
+            return None
+        return [
+            abs(np.subtract.outer(*[np.arange(side, dtype=float)] * 2)) ** self.power
+            for side in sides
+        ]
+
+    def places(self, measures: Measures, bins: Indices) -> Floats:
+        """Return the user's points at some bins."""
+        return (self.points if measures.points is None else measures.points)[bins]
+
+    def block(
+        self, X: Measures, left: Selection, Y: Measures, right: Selection, backwards: bool = False
+    ) -> Block:
+        """Return the block between two selections; ``backwards``, for mass that moves left."""
         m, n = len(left.bins), len(right.bins)
         if m * n > MOST_ARCS:
             raise ValueError(
                 f"Rows with {m:,} and {n:,} non-empty bins need {m * n / 2**27:.1f} GiB for their "
                 "costs alone, past the limit of 1 GiB. Use fewer bins or metric='sliced', or on a "
-                "grid, a Sinkhorn metric with cost='sqeuclidean' or 'cityblock'."
+                "grid, a Sinkhorn metric with cost='sqeuclidean' or 'cityblock' and reg of about "
+                "1 or more."
             )
-        twin = np.full(m, n, np.uint32)
-        if X.points is None or Y.points is None:
-            cost = self.costs(self.points[left.bins], self.points[right.bins])
-            if self.is_metric:
-                _, rows, cols = np.intersect1d(left.bins, right.bins, True, return_indices=True)
-                twin[rows] = cols
-        else:
-            cost = self.costs(X.points[left.bins], Y.points[right.bins])
+        cost, twin = np.empty((m, n)), np.full(m, n, np.uint32)
+        step = 1 + _COORDINATES_AT_ONCE // self.points.shape[1]
+        for j in range(0, n, step):
+            y = self.places(Y, right.bins[j : j + step])
+            height = min(step, 1 + _COORDINATES_AT_ONCE // len(y))
+            for i in range(0, m, height):
+                x = self.places(X, left.bins[i : i + height])
+                turned = backwards and not self.is_symmetric
+                cost[i : i + height, j : j + step] = (
+                    self.costs(y, x).T if turned else self.costs(x, y)
+                )
+        if self.shares_bins and self.is_metric:
+            _, rows, cols = np.intersect1d(left.bins, right.bins, True, return_indices=True)
+            twin[rows] = cols
         return Block(cost.ravel(), twin, left.side._replace(stride=n), right.side)
 
     def patches(self, X: Measures, Y: Measures, i: Ints, j: Ints) -> Iterator[Patch]:
@@ -191,3 +220,20 @@ class CloudGeometry(PointGeometry):
     shares_bins = False
     matrix = None
     spread = None
+
+    def cost_ceiling(self, X: Measures) -> float:
+        assert X.points is not None
+        if not self.ground.degree:
+            return self.largest_cost if self.has_positive_kernel else math.inf
+        ends = [f(points, axis=0) for points in (self.points, X.points) for f in (np.min, np.max)]
+        corners = np.array([np.min(ends, axis=0), np.max(ends, axis=0)])
+        return float(self.costs(corners, corners).max())
+
+
+def require_euclidean(geometry: Geometry, metric: str) -> PointGeometry:
+    """Refuse a geometry on which a metric of Euclidean space has no meaning."""
+    if not (isinstance(geometry, PointGeometry) and geometry.ground.is_euclidean):
+        raise ValueError(
+            f"metric={metric!r} needs a support, with cost='euclidean' or 'sqeuclidean'."
+        )
+    return geometry

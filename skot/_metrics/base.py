@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skot._arrays import Floats, Ints
-from skot._geometry import Geometry, Patch
+from skot._arrays import Flags, Floats, Ints
+from skot._geometry import Geometry
 from skot._measures import Measures
 from skot._solvers.bounds import Frontier
-from skot._solvers.problem import Pairs, Results
+from skot._solvers.problem import Results
 
 ROUNDING = 1e-11  # relative slack, far above the rounding error of a bound or a solve
 _TILE_NANOSECONDS = 1e8
@@ -118,17 +118,17 @@ class Metric(ABC):
             values[filled], tally = self.distances(X, Y, i[filled], j[filled])
         return values, tally
 
-    def oriented(self, X: Measures, Y: Measures, i: Ints, j: Ints, patch: Patch) -> Pairs:
+    def swaps(self, X: Measures, Y: Measures, i: Ints, j: Ints) -> Flags:
         """Orient symmetric pairs by content, so that even their rounding is symmetric."""
-        if not self.is_symmetric:
-            return Pairs(patch.left, patch.right, np.zeros(len(patch.left), bool))
-        return Pairs(patch.left, patch.right, X.keys[i[patch.where]] > Y.keys[j[patch.where]])
+        return X.keys[i] > Y.keys[j] if self.is_symmetric else np.zeros(len(i), bool)
 
 
 class Index(ABC):
     """What a metric keeps about the training rows, to bound their costs from below."""
 
     tally = Tally()
+    #: The fewest pairs worth solving for a query between two calls of `Probe.tighten`.
+    least_batch = 1
 
     def __init__(self, metric: Metric, train: Prepared) -> None:
         self.metric, self.train = metric, train
@@ -158,5 +158,5 @@ class Probe(ABC):
         results = self.metric.costs(self.X, self.train, self.queries[q], rows)
         return results.values, Tally.of(results)
 
-    def tighten(self, frontier: Frontier) -> None:  # noqa: B027
+    def tighten(self, frontier: Frontier, limits: Floats) -> None:  # noqa: B027
         """Raise bounds with what the last `solve` found out, if anything."""

@@ -7,7 +7,8 @@ import numpy as np
 from skot._arrays import Floats, Ints
 from skot._measures import Measures
 from skot._metrics.base import ROUNDING, Index, Prepared, Probe, Tally
-from skot._metrics.duals import apply_witnesses, is_witness
+from skot._metrics.duals import apply_witnesses
+from skot._metrics.screening import is_witness
 from skot._metrics.sinkhorn import Sinkhorn
 from skot._solvers.bounds import Frontier, entropic_witnesses, new_frontier, new_witnesses
 from skot._solvers.problem import CONVERGED, Results
@@ -88,7 +89,7 @@ class _DivergenceProbe(Probe):
         own = self.metric.costs(self.X, self.X, self.queries, self.queries, potentials=True)
         self._latest = np.arange(len(self.queries)), own.left_potential
         frontier = new_frontier(np.full((len(self.queries), len(self.train)), -np.inf))
-        self.tighten(frontier)
+        self.tighten(frontier, np.full(len(self.queries), np.inf))
         return frontier.lower
 
     def solve(self, q: Ints, rows: Ints, limits: Floats) -> tuple[Floats, Tally]:
@@ -97,7 +98,7 @@ class _DivergenceProbe(Probe):
         self._latest = q[chosen], results.left_potential[chosen]
         return results.values, Tally.of(results)
 
-    def tighten(self, frontier: Frontier) -> None:
+    def tighten(self, frontier: Frontier, limits: Floats) -> None:
         metric, (q, f) = self.metric, self._latest
         cost, gibbs, i = metric.geometry.matrix, metric.whole_kernel, self.queries[q]
         assert cost is not None and gibbs is not None

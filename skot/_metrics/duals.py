@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from skot._arrays import Flags, Floats, Ints
+from skot._arrays import Floats, Ints
 from skot._blocks import Side
 from skot._lanes import WIDTH
-from skot._metrics.base import ROUNDING, Index, Metric, Prepared, Probe, Tally
+from skot._metrics.base import Metric, Prepared, Probe, Tally
+from skot._metrics.screening import ExactIndex, ExactProbe
 from skot._solvers.bounds import (
     Frontier,
     Witnesses,
@@ -14,15 +15,6 @@ from skot._solvers.bounds import (
     new_witnesses,
     raise_bounds,
 )
-
-_WITNESSES_PER_ROUND = 2 * WIDTH
-
-
-def is_witness(q: Ints) -> Flags:
-    """Mark each query's first few pairs. Bounds from more would cost more than they save."""
-    chosen = np.ones(len(q), bool)
-    chosen[_WITNESSES_PER_ROUND:] = q[_WITNESSES_PER_ROUND:] != q[:-_WITNESSES_PER_ROUND]
-    return chosen
 
 
 def apply_witnesses(
@@ -33,17 +25,14 @@ def apply_witnesses(
     raise_bounds(frontier, train.measures.side, row_offset, witnesses, table)
 
 
-class BankIndex(Index):
-    """Bounds exact costs by a bank of potentials, then by those of each solved pair.
-
-    ``metric`` is ``exact``, or the cost of a plan that misses its marginals by at most ``tol``.
-    """
+class BankIndex(ExactIndex):
+    """Bounds exact costs by a bank of potentials, then by those of each solved pair."""
 
     def __init__(self, metric: Metric, exact: Metric, train: Prepared, tol: float) -> None:
-        super().__init__(metric, train)
+        super().__init__(metric, exact, train, tol)
         geometry, rows = exact.geometry, np.flatnonzero(train.measures.sizes)
         assert geometry.matrix is not None
-        self.exact, self.cost, self.slack = exact, geometry.matrix, ROUNDING + tol
+        self.cost = geometry.matrix
         # A larger bank saves few solves, but shortens the lists that each round goes over.
         n_pairs = WIDTH * int(np.clip(np.sqrt(len(rows)) // 4, 1, 32))
         i, j = np.random.default_rng(0).choice(rows, (2, n_pairs))
@@ -75,7 +64,7 @@ class BankIndex(Index):
         return _BankProbe(self, X, queries)
 
 
-class _BankProbe(Probe):
+class _BankProbe(ExactProbe):
     index: BankIndex
 
     def first_bounds(self) -> Floats:
@@ -84,22 +73,7 @@ class _BankProbe(Probe):
         best_sums(masses @ self.index.f, self.index.row_terms, lower)
         return lower
 
-    def solve(self, q: Ints, rows: Ints, limits: Floats) -> tuple[Floats, Tally]:
-        bank, chosen = self.index, is_witness(q)
-        i = self.queries[q[chosen]]
-        results = bank.exact.costs(self.X, self.train, i, rows[chosen], potentials=True)
-        self._latest = q[chosen], self.X.measures.side, i, results.left_potential
-        costs, tally, pending = np.full(len(q), np.inf), Tally.of(results), ~chosen
-        if self.metric is bank.exact:
-            costs[chosen] = results.values
-        else:
-            margin = bank.slack * bank.exact.geometry.largest_cost
-            pending[chosen] = results.values - margin <= limits[q[chosen]]
-        if pending.any():
-            costs[pending], more = super().solve(q[pending], rows[pending], limits)
-            tally += more
-        return costs, tally
-
-    def tighten(self, frontier: Frontier) -> None:
-        witnesses = self.index.witnesses(*self._latest)
+    def tighten(self, frontier: Frontier, limits: Floats) -> None:
+        q, f = self.latest
+        witnesses = self.index.witnesses(q, self.X.measures.side, self.queries[q], f)
         apply_witnesses(frontier, self.train, np.zeros(len(self.train)), witnesses)

@@ -3,10 +3,12 @@
 from skot._arrays import Ints
 from skot._geometry import Geometry, PointGeometry
 from skot._metrics.base import Index, Metric, Options, Prepared
+from skot._metrics.clouds import CloudIndex
+from skot._metrics.documents import DocumentIndex
 from skot._metrics.duals import BankIndex
 from skot._metrics.line import LineEMD
 from skot._solvers.exact import exact_pairs
-from skot._solvers.problem import Results, new_results
+from skot._solvers.problem import Pairs, Results, new_results
 
 
 class EMD(Metric):
@@ -17,8 +19,9 @@ class EMD(Metric):
     ) -> Results:
         x, y = X.measures, Y.measures
         out = new_results(len(i), *((x.sizes[i].max(), y.sizes[j].max()) if potentials else ()))
+        swapped = self.swaps(x, y, i, j)
         for patch in self.geometry.patches(x, y, i, j):
-            pairs = self.oriented(x, y, i, j, patch)
+            pairs = Pairs(patch.left, patch.right, swapped[patch.where])
             out.put(patch.where, exact_pairs(patch.block, pairs, potentials))
         return out
 
@@ -27,9 +30,15 @@ class EMD(Metric):
 
     def bounds_for(self, metric: Metric, train: Prepared, tol: float) -> Index | None:
         """Bound a metric that is the cost of some plan, with marginals right to ``tol``."""
-        if self.geometry.matrix is not None:
-            return BankIndex(metric, self, train, tol)
-        return None
+        geometry = self.geometry
+        if isinstance(geometry, PointGeometry):
+            few_dimensions = geometry.points.shape[1] <= 3
+            few_bins_filled = len(train.measures.bins) < len(train) * geometry.n_bins / 20
+            if geometry.shares_bins and not few_dimensions and few_bins_filled:
+                return DocumentIndex(metric, self, train, tol)
+            if geometry.matrix is None:
+                return CloudIndex(metric, self, train, tol)
+        return BankIndex(metric, self, train, tol)
 
 
 def make_emd(geometry: Geometry, options: Options) -> Metric:

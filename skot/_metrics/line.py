@@ -4,23 +4,13 @@ import numpy as np
 
 from skot._arrays import Floats, Ints
 from skot._geometry import PointGeometry
-from skot._measures import Measures, row_reduce
-from skot._metrics.base import Metric, Options, Prepared
-from skot._solvers.line import Quantiles, accumulate, area_between, quantile_costs
+from skot._measures import Measures
+from skot._metrics.base import Index, Metric, Options, Prepared, Probe
+from skot._metrics.projections import ProjectionBound, quantiles
+from skot._solvers.line import area_between, quantile_costs
 from skot._solvers.problem import Results, new_results, padded
 
 _MOST_BINS_FOR_AREAS = 4096
-
-
-def quantiles(measures: Measures, positions: Floats, weights: Floats) -> Quantiles:
-    """Describe rows whose entries are sorted in each slice (row) of ``positions``."""
-    levels = np.empty_like(weights)
-    for slice_weights, level in zip(weights, levels, strict=True):
-        accumulate(measures.indptr, slice_weights, level)
-    most, least = (
-        row_reduce(f, measures.weights, measures.indptr) for f in (np.maximum, np.minimum)
-    )
-    return Quantiles(measures.indptr, positions, levels, most == least)
 
 
 class LineEMD(Metric):
@@ -48,6 +38,9 @@ class LineEMD(Metric):
     def effort(self, m: float, n: float) -> float:
         return 40 + (self.geometry.n_bins / 4 if self._by_area else 5 * (m + n))
 
+    def index(self, train: Prepared) -> Index | None:
+        return None if self._by_area else _LineIndex(self, train)
+
     def costs(
         self, X: Prepared, Y: Prepared, i: Ints, j: Ints, potentials: bool = False
     ) -> Results:
@@ -55,9 +48,27 @@ class LineEMD(Metric):
         if self._by_area:
             widths = np.zeros(X.summary.shape[1])
             widths[: self.geometry.n_bins - 1] = np.diff(
-                self.geometry.coordinates(X.measures)[:, 0]
+                self.geometry.coordinates(
+                    X.measures, np.arange(self.geometry.n_bins, dtype=np.uint32)
+                )[:, 0]
             )
             area_between(X.summary, Y.summary, widths, i, j, out.values)
         else:
             quantile_costs(X.summary, Y.summary, i, j, self.geometry.power, out.values)
         return out
+
+
+class _LineIndex(Index):
+    def __init__(self, metric: LineEMD, train: Prepared) -> None:
+        super().__init__(metric, train)
+        self.bound = ProjectionBound(metric.geometry, train.measures)
+
+    def probe(self, X: Prepared, queries: Ints) -> Probe:
+        return _LineProbe(self, X, queries)
+
+
+class _LineProbe(Probe):
+    index: _LineIndex
+
+    def first_bounds(self) -> Floats:
+        return self.index.bound(self.X.measures, self.queries)

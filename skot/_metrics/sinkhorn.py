@@ -8,8 +8,9 @@ from skot._arrays import Floats, Ints
 from skot._geometry import Geometry, Patch, PointGeometry
 from skot._measures import Measures
 from skot._metrics.base import Index, Metric, Options, Prepared
+from skot._metrics.dense_rows import DenseRows
 from skot._metrics.emd import EMD
-from skot._solvers.problem import Results, new_results
+from skot._solvers.problem import OUT_OF_RANGE, Pairs, Results, new_results
 from skot._solvers.sinkhorn import (
     LEAST_TOL,
     Settings,
@@ -44,13 +45,19 @@ class Sinkhorn(Metric):
             scaled, options.tol, options.max_iter, bool(objective), geometry.spread
         )
         self._exact = EMD(geometry, options)
+        self._dense_rows = DenseRows.if_separable(geometry, self.settings)
 
     @property
     def is_symmetric(self) -> bool:
         return self.settings.max_iter is None and self.geometry.is_symmetric
 
     def effort(self, m: float, n: float) -> float:
-        return 300 + m * n * (1 + min(self.settings.max_iter or 100, 500) / 4)
+        arcs = (
+            100 * self.geometry.n_bins
+            if self._dense_rows and self._dense_rows.suits(m, n)
+            else m * n
+        )
+        return 300 + arcs * (1 + min(self.settings.max_iter or 60, 500) / 4)
 
     @cached_property
     def whole_kernel(self) -> Floats | None:
@@ -81,15 +88,23 @@ class Sinkhorn(Metric):
     def _solve(
         self, X: Measures, Y: Measures, i: Ints, j: Ints, potentials: bool = False
     ) -> Results:
-        out = new_results(len(i), *((X.sizes[i].max(), Y.sizes[j].max()) if potentials else ()))
-        for patch in self.geometry.patches(X, Y, i, j):
+        widths = (X.sizes[i].max(), Y.sizes[j].max()) if potentials else ()
+        out, swapped = new_results(len(i), *widths), self.swaps(X, Y, i, j)
+        out.status[:] = OUT_OF_RANGE
+        if (
+            self._dense_rows
+            and (dense := np.flatnonzero(self._dense_rows.suits(X.sizes[i], Y.sizes[j]))).size
+        ):
+            out.put(dense, self._dense_rows.solve(X, Y, i[dense], j[dense], swapped[dense], widths))
+        rest = self.settings.unsolved(out)
+        for patch in self.geometry.patches(X, Y, i[rest], j[rest]) if rest.size else ():
             kernel = self.whole_kernel
             if kernel is None:
                 kernel = gibbs_kernel(patch.block.cost, self.settings.reg)
             start = None if self.settings.max_iter is None else self._start(patch)
-            pairs = self.oriented(X, Y, i, j, patch)
+            pairs = Pairs(patch.left, patch.right, swapped[rest[patch.where]])
             out.put(
-                patch.where,
+                rest[patch.where],
                 sinkhorn_pairs(patch.block, kernel, pairs, self.settings, start, potentials),
             )
         return out
@@ -102,4 +117,7 @@ class Sinkhorn(Metric):
     def index(self, train: Prepared) -> Index | None:
         if self.settings.max_iter is not None:
             return None  # a plan that is cut short can cost less than the exact one
+        widest = train.measures.sizes.max()
+        if self._dense_rows and self._dense_rows.suits(widest, widest):
+            return None  # the bounds' exact solves would cost more than they save
         return self._exact.bounds_for(self, train, max(self.settings.tol, LEAST_TOL))

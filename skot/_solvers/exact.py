@@ -37,7 +37,7 @@ class Plan(NamedTuple):
 
 
 @helper
-def _load_net_masses(
+def load_net_masses(
     block: Block, x: int, y: int, a: Marginal, b: Marginal, net: Floats
 ) -> tuple[int, int]:
     """Load a pair, less the mass that may stay put. Return the numbers of bins left."""
@@ -71,7 +71,7 @@ def _solve_pairs(
     out: Results,
 ) -> None:
     for k in range(len(pairs.left)):
-        m, n = _load_net_masses(block, pairs.left[k], pairs.right[k], left, right, net)
+        m, n = load_net_masses(block, pairs.left[k], pairs.right[k], left, right, net)
         if m == 0 or n == 0:
             continue
         a, b, f, g = left, right, out.left_potential, out.right_potential

@@ -24,16 +24,30 @@ class Quantiles(NamedTuple):
 
 
 @kernel
-def accumulate(indptr: Ints, weights: Floats, level: Floats) -> None:
-    """Write each row's running sums, compensated and scaled to end at exactly 1."""
+def accumulate(indptr: Ints, weights: Floats) -> None:
+    """Replace each row with its running sums, compensated and scaled to end at exactly 1."""
     for row in range(len(indptr) - 1):
         running = lost = 0.0
         for k in range(indptr[row], indptr[row + 1]):
             term = weights[k] - lost
-            level[k] = running + term
-            running, lost = level[k], (level[k] - running) - term
+            weights[k] = max(running + term, running)
+            running, lost = weights[k], (weights[k] - running) - term
         for k in range(indptr[row], indptr[row + 1]):
-            level[k] /= running
+            weights[k] /= running
+
+
+@kernel
+def block_means(x: Quantiles, out: Floats) -> None:
+    """Add to ``out[s, row, t]`` the mean position in the row's ``t``-th block of quantiles."""
+    n_blocks = out.shape[2]
+    for s in range(len(out)):
+        for row in range(out.shape[1]):
+            reached = 0.0
+            for k in range(x.indptr[row], x.indptr[row + 1]):
+                while reached < x.level[s, k] * n_blocks:
+                    level = min(x.level[s, k] * n_blocks, int(reached) + 1.0)
+                    out[s, row, int(reached)] += (level - reached) * x.position[s, k]
+                    reached = level
 
 
 @helper

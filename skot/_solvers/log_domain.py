@@ -8,12 +8,11 @@ from typing import NamedTuple
 
 from skot._arrays import Floats, Indices
 from skot._jit import helper
+from skot._lanes import WIDTH, largest, load, splat, store, total
+from skot._solvers.exponential import exp
 from skot._solvers.newton import Newton, newton_step
 from skot._solvers.problem import OUT_OF_RANGE, STOPPED, padded
 from skot._solvers.scaling import Scaling, iterate
-
-# exp is slow where it underflows, and denormal numbers slow every product after it.
-LEAST_EXPONENT = -650.0
 
 
 class Dual(NamedTuple):
@@ -34,27 +33,31 @@ class Schedule(NamedTuple):
 
 
 @helper
-def _exp(x: float) -> float:
-    return math.exp(x) if x > LEAST_EXPONENT else 0.0
-
-
-@helper
-def _best_surplus(cost: Floats, offset: int, other: Dual, n: int) -> float:
-    best = -math.inf
+def _exponentials(
+    cost: Floats, offset: int, other: Dual, n: int, reg: float, out: Floats
+) -> tuple[float, float]:
+    """Write ``exp((potential - cost - best) / reg)`` for one bin. Return ``best`` and the sum."""
     for j in range(n):
-        best = max(best, other.potential[j] - cost[offset + other.offset[j]])
-    return best
+        out[j] = other.potential[j] - cost[offset + other.offset[j]]
+    store(out, n, splat(-math.inf))
+    peaks, terms = splat(-math.inf), splat(0.0)
+    for j in range(0, n, WIDTH):
+        peaks = max(load(out, j), peaks)
+    best = largest(peaks)
+    for j in range(0, n, WIDTH):
+        term = exp((load(out, j) - splat(best)) / splat(reg))
+        store(out, j, term)
+        terms = terms + term
+    return best, total(terms)
 
 
 @helper
 def _balance(
-    cost: Floats, own: Dual, mass: Floats, m: int, other: Dual, n: int, reg: float
+    cost: Floats, own: Dual, mass: Floats, m: int, other: Dual, n: int, reg: float, scratch: Floats
 ) -> None:
     """Do half a sweep in the log domain."""
     for i in range(m):
-        best, terms = _best_surplus(cost, own.offset[i], other, n), 0.0
-        for j in range(n):
-            terms += _exp((other.potential[j] - cost[own.offset[i] + other.offset[j]] - best) / reg)
+        best, terms = _exponentials(cost, own.offset[i], other, n, reg, scratch)
         own.potential[i] = reg * (math.log(mass[i]) - math.log(terms)) - best
 
 
@@ -62,12 +65,8 @@ def _balance(
 def _absorb(cost: Floats, f: Dual, g: Dual, s: Scaling, m: int, n: int, reg: float) -> None:
     """Build the kernel around ``g``, with ``f`` such that each row's largest entry is 1."""
     for i in range(m):
-        best = _best_surplus(cost, f.offset[i], g, n)
-        f.potential[i] = -best
-        for j in range(n):
-            s.kernel[i, j] = _exp((g.potential[j] - cost[f.offset[i] + g.offset[j]] - best) / reg)
-        for j in range(n, padded(n)):
-            s.kernel[i, j] = s.kernel[i, 0]
+        f.potential[i] = -_exponentials(cost, f.offset[i], g, n, reg, s.kernel[i])[0]
+        store(s.kernel, (i, n), splat(s.kernel[i, 0]))
     for i in range(padded(m)):
         s.slot[i] = i if i < m else 0
     for j in range(padded(n)):
@@ -100,6 +99,6 @@ def solve_absorbed(
             for j in range(n):
                 g.potential[j] += schedule.reg * math.log(s.v[j])
             if not last:
-                _balance(cost, f, s.a, m, g, n, schedule.reg)
-                _balance(cost, g, s.b, n, f, m, schedule.reg)
+                _balance(cost, f, s.a, m, g, n, schedule.reg, s.column_sum)
+                _balance(cost, g, s.b, n, f, m, schedule.reg, s.row_sum)
                 sweeps += 1

@@ -13,7 +13,7 @@ from skot._solvers.problem import CONVERGED, OUT_OF_RANGE, STOPPED
 # While every sum is above this, whatever underflowed in it was far too small to matter.
 SMALLEST_SUM = 1e-100
 _STRIP = 3072  # kernel entries that stay in the fastest cache between their two uses
-_RATE_WINDOW = 8
+RATE_WINDOW = 8
 
 
 class Scaling(NamedTuple):
@@ -148,6 +148,6 @@ def iterate(
         for j in range(0, n, WIDTH):
             store(s.v, j, _rescaled(load(s.v, j), load(s.column_sum, j), load(s.b, j), omega))
         sweeps += 1
-        if relaxation > 1.0 and sweeps % _RATE_WINDOW == 0:
+        if relaxation > 1.0 and sweeps % RATE_WINDOW == 0:
             relaxation = faster_relaxation(relaxation, error / earlier_error)
             earlier_error = error

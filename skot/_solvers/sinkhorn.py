@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import logsumexp
 
-from skot._arrays import Floats
+from skot._arrays import Floats, Ints
 from skot._blocks import Block
 from skot._lanes import WIDTH
 from skot._solvers.exact import exact_pairs
-from skot._solvers.log_domain import LEAST_EXPONENT, Dual, Schedule
+from skot._solvers.exponential import exponentiate
+from skot._solvers.log_domain import Dual, Schedule
 from skot._solvers.newton import new_newton
 from skot._solvers.problem import (
     CONVERGED,
@@ -18,6 +18,7 @@ from skot._solvers.problem import (
     Results,
     new_results,
     oriented_shape,
+    padded,
 )
 from skot._solvers.scaling import SMALLEST_SUM, Scaling, aligned, new_scaling
 from skot._solvers.sinkhorn_kernels import (
@@ -57,6 +58,13 @@ class Settings:
         """Whether sweeps are worth a try before Newton's method."""
         return self.spread is None or self.reg > 0.02 * self.spread
 
+    def unsolved(self, results: Results) -> Ints:
+        """Return the pairs that need another method."""
+        fixed = self.max_iter is not None
+        return np.flatnonzero(
+            results.status == OUT_OF_RANGE if fixed else results.status != CONVERGED
+        )
+
     def schedule(self, max_sweeps: int = _SWEEPS_BEFORE_NEWTON) -> Schedule:
         """Return textbook sweeps under ``max_iter``, and over-relaxed ones otherwise."""
         if self.max_iter is not None:
@@ -73,16 +81,19 @@ class Settings:
 
 def gibbs_kernel(cost: Floats, reg: float) -> Floats:
     """Return ``exp(-cost / reg)``, with zeros for entries close to underflow."""
+    buffer = np.zeros(padded(cost.size))
+    kernel = buffer[: cost.size].reshape(cost.shape)
     with np.errstate(over="ignore"):
-        exponent = cost / -reg
-    return np.exp(exponent, out=np.zeros_like(cost), where=exponent > LEAST_EXPONENT)
+        np.divide(cost, -reg, out=kernel)
+    exponentiate(buffer)
+    return kernel
 
 
 def first_potential(cost: Floats, reg: float) -> Floats:
     """Return ``reg * log(v / b)`` after half a sweep from ``u = 1`` on all of the rows."""
     least = cost.min(axis=0)
-    with np.errstate(over="ignore"):
-        return least - reg * logsumexp((least - cost) / reg, axis=0)
+    # Contiguous sums, so that a column's rounding does not depend on its neighbours.
+    return least - reg * np.log(gibbs_kernel(cost.T - least[:, None], reg).sum(axis=1))
 
 
 def _new_duals(m: int, n: int) -> tuple[Dual, Dual]:
@@ -174,7 +185,7 @@ def sinkhorn_pairs(
     fixed = settings.max_iter is not None
     if fixed or settings.sweeps_can_converge:
         _solve_shared(block, shared, pairs, settings, start, out)
-    failed = np.flatnonzero(out.status == OUT_OF_RANGE if fixed else out.status != CONVERGED)
+    failed = settings.unsolved(out)
     if failed.size and fixed:
         out.put(
             failed,

@@ -1,0 +1,59 @@
+"""Times skot beside a peer, after checking that they agree."""
+
+import statistics
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+ROUNDS = 3
+
+
+class Race(NamedTuple):
+    """Two ways to do one job. A slow peer does `peer_share` of it: the first values."""
+
+    work: str
+    baseline: str
+    target: float
+    ours: Callable
+    peer: Callable
+    units: int
+    unit: str = "pair"
+    peer_share: float = 1.0
+    agree: Callable | None = None
+
+
+def first_values_agree(ours, theirs, rtol=1e-9):
+    theirs = np.ravel(theirs)
+    np.testing.assert_allclose(np.ravel(ours)[: len(theirs)], theirs, rtol=rtol, atol=1e-12)
+
+
+def roughly(ours, theirs):
+    first_values_agree(ours, theirs, rtol=1e-4)
+
+
+def timed(function):
+    start = time.perf_counter()
+    result = function()
+    return time.perf_counter() - start, result
+
+
+def duration(seconds):
+    for unit, size in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)):
+        if seconds >= size or unit == "µs":
+            return f"{float(f'{seconds / size:.3g}'):g} {unit}"
+
+
+def run(race):
+    race.ours()  # compile
+    times = []
+    for _ in range(ROUNDS):
+        (ours, found), (peer, expected) = timed(race.ours), timed(race.peer)
+        (race.agree or first_values_agree)(found, expected)
+        times.append((ours / race.units, peer / (race.units * race.peer_share)))
+    ours, peer = (duration(statistics.median(column)) for column in zip(*times, strict=True))
+    ratio = statistics.median(peer / ours for ours, peer in times)
+    shown = f"{ratio:,.0f}" if ratio >= 20 else f"{ratio:.1f}"
+    cells = race.work, race.baseline, race.unit, ours, peer, f"{shown}x", f"{race.target:,g}x"
+    return f"| {' | '.join(cells)} |"

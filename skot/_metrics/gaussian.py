@@ -1,0 +1,78 @@
+"""W2 between the Gaussians that have the rows' means and covariances."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skot._arrays import Floats, Ints
+from skot._geometry import Geometry, PointGeometry, require_euclidean
+from skot._measures import Measures
+from skot._metrics.base import Metric, Options, Prepared
+from skot._solvers.bures import squared_bures
+from skot._solvers.problem import Results, new_results
+
+
+class Moments(NamedTuple):
+    """Each row's mean, and a factor ``F`` of its covariance ``F' F``.
+
+    A factor is ``rank[r]`` rows of ``factors``, from ``start[r]``. The last row is zero.
+    """
+
+    anchor: Floats  # a point of the row, kept apart so that a far origin costs no digits
+    mean: Floats
+    factors: Floats
+    start: Ints
+    rank: Ints
+
+    def padded_factors(self, rows: Ints, height: int) -> Floats:
+        """Stack some rows' factors, with zero rows up to ``height``."""
+        steps = np.arange(height)
+        return self.factors[
+            np.where(steps < self.rank[rows, None], self.start[rows, None] + steps, -1)
+        ]
+
+
+class Gaussian(Metric):
+    """Works with thin factors, so few points in many dimensions are cheap and stable."""
+
+    geometry: PointGeometry
+
+    def __init__(self, geometry: Geometry, options: Options) -> None:
+        super().__init__(require_euclidean(geometry, "gaussian"), options)
+        self.dim = self.geometry.points.shape[1]
+
+    def prepare(self, measures: Measures) -> Prepared:
+        rank = np.minimum(measures.sizes, self.dim)
+        anchor, mean = np.zeros((2, len(measures), self.dim))
+        out = Moments(
+            anchor, mean, np.zeros((rank.sum() + 1, self.dim)), rank.cumsum() - rank, rank
+        )
+        for row in np.flatnonzero(rank).tolist():
+            bins, weights = measures.side.row(row)
+            points = self.geometry.coordinates(measures, bins)
+            anchor[row], points = points[0], points - points[0]
+            mean[row] = weights @ points
+            factor = np.linalg.qr((points - mean[row]) * np.sqrt(weights)[:, None], mode="r")
+            out.factors[out.start[row] : out.start[row] + rank[row]] = factor
+        return Prepared(measures, out)
+
+    def effort(self, m: float, n: float) -> float:
+        rank = min(max(m, n), self.dim)
+        return 200 + rank * self.dim * (40 + rank) + 10 * rank**3
+
+    def costs(
+        self, X: Prepared, Y: Prepared, i: Ints, j: Ints, potentials: bool = False
+    ) -> Results:
+        x, y, out = X.summary, Y.summary, new_results(len(i))
+        squares = np.square((x.anchor[i] - y.anchor[j]) + (x.mean[i] - y.mean[j])).sum(axis=1)
+        heights, swapped = (
+            np.maximum(x.rank[i], y.rank[j]),
+            self.swaps(X.measures, Y.measures, i, j),
+        )
+        for group in np.unique(2 * heights + swapped):
+            height, flip = divmod(int(group), 2)
+            pairs = np.flatnonzero(2 * heights + swapped == group)
+            f, g = x.padded_factors(i[pairs], height), y.padded_factors(j[pairs], height)
+            squares[pairs] += squared_bures(g, f) if flip else squared_bures(f, g)
+        out.values[:] = squares ** (self.geometry.power / 2)
+        return out
