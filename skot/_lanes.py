@@ -7,6 +7,7 @@ vector instructions on any processor, with a fixed order of summation. They supp
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from llvmlite import ir
@@ -121,6 +122,35 @@ def store(_: Any, array: Any, index: Any, x: Any) -> Any:
     return types.void(array, index, Lanes(array.dtype)), build
 
 
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start to bring an array's entry into the cache."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, values[0]).data
+        address, flag = (
+            builder.bitcast(builder.gep(data, [values[1]]), cgutils.voidptr_t),
+            ir.IntType(32),
+        )
+        kind = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, flag(0), flag(3), flag(1)])
+
+    return types.void(array, types.intp), build
+
+
+@intrinsic
+def sqrt(_: Any, x: Any) -> Any:
+    """Return the square roots."""
+    return _emit(x, (x,), partial(_call, "sqrt"))
+
+
+def _call(name: str, builder: Any, *values: Any) -> Any:
+    kind = ir.FunctionType(values[0].type, [value.type for value in values])
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f64")
+    return builder.call(function, values)
+
+
 def _pack(builder: Any, *numbers: Any) -> Any:
     vector = ir.Constant(ir.VectorType(numbers[0].type, WIDTH), ir.Undefined)
     for position, number in enumerate(numbers):
@@ -151,13 +181,7 @@ def where(_: Any, mask: Any, x: Any, y: Any) -> Any:
 @intrinsic
 def fma(_: Any, x: Any, y: Any, z: Any) -> Any:
     """Return ``x * y + z``, in one instruction where the processor has it."""
-
-    def build(builder: Any, *values: Any) -> Any:
-        kind = ir.FunctionType(values[0].type, [values[0].type] * 3)
-        name = f"llvm.fmuladd.v{WIDTH}f64"
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
-
-    return _emit(x, (x, y, z), build)
+    return _emit(x, (x, y, z), partial(_call, "fmuladd"))
 
 
 def _reduction(operation: Any) -> Any:
@@ -204,3 +228,18 @@ def as_bits(_: Any, numbers: Any) -> Any:
     """Read float lanes' bits as integers."""
     kind = ir.VectorType(ir.IntType(64), WIDTH)
     return _emit(Lanes(types.int64), (numbers,), lambda builder, x: builder.bitcast(x, kind))
+
+
+@intrinsic
+def store_min(_: Any, array: Any, index: Any, x: Any) -> Any:
+    """Lower an array's entries to ``x``, where neither holds a NaN."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = _address(context, builder, signature, values)
+        address = builder.bitcast(address, values[2].type.as_pointer())
+        # Written with `min`, this compiles to a masked store, which some processors crawl on.
+        least = _call("minnum", builder, values[2], builder.load(address, align=8))
+        least.fastmath.update(["nnan", "nsz"])
+        builder.store(least, address, align=8)
+
+    return types.void(array, index, x), build

@@ -1,27 +1,27 @@
-"""Squared Euclidean distances, as fast as a matrix product but free of its cancellation."""
+"""Euclidean distances, as fast as a matrix product but free of its cancellation."""
 
 import numpy as np
 
 from skot._arrays import Floats
 from skot._jit import kernel
-from skot._lanes import WIDTH, fma, load, splat, store
+from skot._lanes import WIDTH, fma, load, splat, sqrt, store
 
 _PANEL = 2 * WIDTH
 
 
-def squared_distances(x: Floats, y: Floats) -> Floats:
-    """Return all squared distances. Each has the same bits whatever the batch."""
+def euclidean_distances(x: Floats, y: Floats, squared: bool) -> Floats:
+    """Return all distances. Each has the same bits whatever the batch."""
     (m, dim), n = x.shape, len(y)
     columns = np.zeros((-(-n // _PANEL) * _PANEL, dim))
     columns[:n] = y
     panels = columns.reshape(-1, _PANEL, dim).transpose(0, 2, 1).copy()
     out = np.empty((m, n))
-    _fill(np.require(x, np.float64, ["C", "W"]), panels, np.empty(_PANEL), out)
+    _fill(np.require(x, np.float64, ["C", "W"]), panels, squared, np.empty(_PANEL), out)
     return out
 
 
 @kernel
-def _fill(x: Floats, panels: Floats, edge: Floats, out: Floats) -> None:
+def _fill(x: Floats, panels: Floats, squared: bool, edge: Floats, out: Floats) -> None:
     """Work on four rows and a panel of columns at a time, which just fill the registers."""
     m, n = out.shape
     for i in range(0, m, 4):
@@ -37,6 +37,8 @@ def _fill(x: Floats, panels: Floats, edge: Floats, out: Floats) -> None:
                 a3, b3 = fma(a - x3, a - x3, a3), fma(b - x3, b - x3, b3)
             j = panel * _PANEL
             for row, first, second in ((i, a0, b0), (i1, a1, b1), (i2, a2, b2), (i3, a3, b3)):
+                if not squared:
+                    first, second = sqrt(first), sqrt(second)
                 if j + _PANEL <= n:
                     store(out, (row, j), first)
                     store(out, (row, j + WIDTH), second)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from skot._arrays import Floats
-from skot._geometry.euclidean import squared_distances
+from skot._geometry.euclidean import euclidean_distances
 from skot._units import power_of_two
 
 # Each of these costs is a norm of the points' difference, raised to this degree.
@@ -97,12 +97,10 @@ class GroundCost:
     def between(self, x: Floats, y: Floats, squared: bool = False) -> Floats:
         """Return costs between embedded points, or squared Euclidean distances."""
         if self.is_euclidean:
-            cost = squared_distances(x, y)
-            if self.name == "euclidean" and not squared:
-                np.sqrt(cost, out=cost)
+            cost = euclidean_distances(x, y, squared or self.degree == 2)
         elif self.name in ("cosine", "correlation"):
             # On unit vectors this form is exactly 0 from a point to itself.
-            cost = squared_distances(x, y) / 2
+            cost = euclidean_distances(x, y, True) / 2
         else:
             try:
                 cost = cdist(x, y, self._cost, **self._options)

@@ -1,6 +1,7 @@
 """Search bounds for rows that fill few of very many bins, such as documents."""
 
 import numpy as np
+from scipy import sparse
 
 from skot._arrays import Floats, Ints
 from skot._geometry import PointGeometry
@@ -21,12 +22,15 @@ class DocumentIndex(ExactIndex):
     def __init__(self, metric: Metric, exact: Metric, train: Prepared, tol: float) -> None:
         super().__init__(metric, exact, train, tol)
         self.words = select(train.measures, np.arange(len(train)))
+        self.height = max(len(self.words.bins), len(train))
+        rows = self.words.side
+        self.by_word = sparse.csr_array((rows.weights, rows.bins, rows.indptr)).tocsc()
 
     def most_queries(self, X: Prepared) -> int:
-        return _MOST_ARCS * len(X) // (1 + len(self.words.bins) * len(X.measures.bins))
+        return _MOST_ARCS * len(X) // (1 + self.height * len(X.measures.bins))
 
     def probe(self, X: Prepared, queries: Ints) -> Probe:
-        too_wide = len(self.words.bins) * X.measures.sizes[queries].sum() > 16 * _MOST_ARCS
+        too_wide = self.height * X.measures.sizes[queries].sum() > 16 * _MOST_ARCS
         return _UnboundedProbe(self, X, queries) if too_wide else _DocumentProbe(self, X, queries)
 
 
@@ -37,6 +41,8 @@ class _UnboundedProbe(Probe):
 
 class _DocumentProbe(ExactProbe):
     """Makes all its costs once, with the training words on the rows, where they read fastest."""
+
+    index: DocumentIndex
 
     def __init__(self, index: DocumentIndex, X: Prepared, queries: Ints) -> None:
         super().__init__(index, X, queries)
@@ -49,7 +55,7 @@ class _DocumentProbe(ExactProbe):
         )
 
     def first_bounds(self) -> Floats:
-        return nearest_partner_bounds(self.block) - self.margin
+        return nearest_partner_bounds(self.block, self.index.by_word) - self.margin
 
     def tighten(self, frontier: Frontier, limits: Floats) -> None:
         # The dearer bound waits for a limit, by which the first one has ruled most rows out.

@@ -12,7 +12,7 @@ import numpy as np
 from skot._arrays import Floats, Indices, Ints
 from skot._blocks import Side
 from skot._jit import helper, kernel
-from skot._lanes import WIDTH, fma, largest, load, splat, store
+from skot._lanes import WIDTH, fma, largest, load, splat, store_min
 from skot._solvers.scaling import SMALLEST_SUM
 
 
@@ -44,7 +44,7 @@ def new_witnesses(query: Ints, n_bins: int) -> Witnesses:
 
 
 @helper
-def c_transform(cost: Floats, bins: Indices, f: Floats, g: Floats) -> None:
+def _c_transform(cost: Floats, bins: Indices, f: Floats, g: Floats) -> None:
     """Write the largest ``g`` that is feasible with ``f``, where ``-inf`` binds nothing."""
     for j in range(len(g)):
         g[j] = math.inf
@@ -52,7 +52,7 @@ def c_transform(cost: Floats, bins: Indices, f: Floats, g: Floats) -> None:
         if f[t] > -math.inf:
             row, whole = bins[t], len(g) & -WIDTH
             for j in range(0, whole, WIDTH):
-                store(g, j, min(load(cost, (row, j)) - splat(f[t]), load(g, j)))
+                store_min(g, j, load(cost, (row, j)) - splat(f[t]))
             for j in range(whole, len(g)):
                 g[j] = min(cost[row, j] - f[t], g[j])
 
@@ -67,7 +67,7 @@ def exact_witnesses(
     """
     for k in range(len(rows)):
         first, last, g = X.indptr[rows[k]], X.indptr[rows[k] + 1], out.g[k]
-        c_transform(cost, X.bins[first:last], f[k], g)
+        _c_transform(cost, X.bins[first:last], f[k], g)
         offset = size = 0.0
         for j in range(len(g)):
             g[j] = g[j] if g[j] < math.inf else 0.0  # no mass moved
@@ -93,7 +93,7 @@ def entropic_witnesses(
     """Likewise for the entropic objective, whose c-transform is a soft minimum."""
     for k in range(len(rows)):
         first, last, g = X.indptr[rows[k]], X.indptr[rows[k] + 1], out.g[k]
-        c_transform(cost, X.bins[first:last], f[k], g)  # lower, but never underflows
+        _c_transform(cost, X.bins[first:last], f[k], g)  # lower, but never underflows
         top, offset = -math.inf, 0.0
         for t in range(first, last):
             top, offset = max(top, f[k, t - first]), offset + X.weights[t] * f[k, t - first]

@@ -4,6 +4,7 @@ Queries are on the block's right, and training rows on its left.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -11,8 +12,19 @@ from scipy import sparse
 from skot._arrays import Floats, Ints
 from skot._blocks import Block, Side
 from skot._jit import helper, kernel
-from skot._lanes import WIDTH, fma, largest, load, smallest, splat, store, total
-from skot._solvers.bounds import Frontier, c_transform
+from skot._lanes import (
+    WIDTH,
+    fma,
+    largest,
+    load,
+    prefetch,
+    smallest,
+    splat,
+    store,
+    store_min,
+    total,
+)
+from skot._solvers.bounds import Frontier
 from skot._solvers.exact import load_net_masses
 from skot._solvers.problem import Marginal, new_marginal, padded
 from skot._solvers.scaling import aligned
@@ -20,42 +32,36 @@ from skot._solvers.scaling import aligned
 _SLACK = 1e-11
 
 
-def nearest_partner_bounds(block: Block) -> Floats:
-    """Bound all pairs, by query, as if one side's mass could all go to its nearest partner."""
-    cost, left, right = block.matrix, block.left, block.right
-    to_queries = np.empty((len(cost), len(right.indptr) - 1))
-    _nearest_in_each(cost, right, to_queries)
-    forth = (
-        sparse.csr_array((left.weights, left.bins, left.indptr), (len(left.indptr) - 1, len(cost)))
-        @ to_queries
-    )
-    bounds = np.ascontiguousarray(forth.T)
-    _raise_by_way_back(cost, left, right, np.zeros(len(cost)), np.empty(cost.shape[1]), bounds)
+def nearest_partner_bounds(block: Block, by_bin: Any) -> Floats:
+    """Bound all pairs, by query, as if one side's mass could all go to its nearest partner.
+
+    ``by_bin`` is the left rows as a CSC matrix, so that the costs are read once, in order.
+    """
+    cost, right = block.matrix, block.right
+    queries = sparse.csr_array((right.weights, right.bins, right.indptr))
+    to_queries = np.empty((len(cost), queries.shape[0]))
+    to_rows = np.full((by_bin.shape[0], padded(cost.shape[1])), np.inf)
+    _find_nearest(cost, right, by_bin.indptr, by_bin.indices, to_queries, to_rows)
+    bounds = np.maximum((by_bin @ to_queries).T, queries @ to_rows[:, : cost.shape[1]].T, order="C")
     return bounds * (1 - _SLACK)
 
 
 @kernel
-def _nearest_in_each(cost: Floats, right: Side, out: Floats) -> None:
-    for row in range(len(out)):
-        for y in range(out.shape[1]):
+def _find_nearest(
+    cost: Floats, right: Side, indptr: Ints, rows: Ints, to_queries: Floats, to_rows: Floats
+) -> None:
+    n = cost.shape[1]
+    for i in range(len(cost)):
+        for y in range(to_queries.shape[1]):
             least = other = math.inf
             for k in range(np.uint64(right.indptr[y]), np.uint64(right.indptr[y + 1])):
-                arc = cost[row, right.bins[k]]
-                least, other = other, arc if arc < least else least
-            out[row, y] = min(least, other)
-
-
-@kernel
-def _raise_by_way_back(
-    cost: Floats, left: Side, right: Side, zeros: Floats, nearest: Floats, bounds: Floats
-) -> None:
-    for x in range(bounds.shape[1]):
-        c_transform(cost, left.bins[left.indptr[x] : left.indptr[x + 1]], zeros, nearest)
-        for y in range(len(bounds)):
-            back = 0.0
-            for k in range(np.uint64(right.indptr[y]), np.uint64(right.indptr[y + 1])):
-                back += right.weights[k] * nearest[right.bins[k]]
-            bounds[y, x] = max(bounds[y, x], back)
+                least, other = other, min(cost[i, right.bins[k]], least)
+            to_queries[i, y] = min(least, other)
+        for x in rows[indptr[i] : indptr[i + 1]]:
+            for j in range(0, n & -WIDTH, WIDTH):
+                store_min(to_rows, (x, j), load(cost, (i, j)))
+            for j in range(n & -WIDTH, n):
+                to_rows[x, j] = min(cost[i, j], to_rows[x, j])
 
 
 def relax(block: Block, frontier: Frontier, queries: Ints, margin: float) -> None:
@@ -77,6 +83,9 @@ def _two_sided_bound(
         store(nearest, j, far)
         store(g, j, far)
     for i in range(m):
+        # Rows lie far apart in a large block, so ask for them ahead of time.
+        for j in range(0, n, 2 * WIDTH):
+            prefetch(cost, a.offset[min(i + 3, m - 1)] + b.offset[j])
         for j in range(padded(n)):
             table[i, j] = cost[a.offset[i] + b.offset[j]]
     rows_first = columns_first = size = 0.0
@@ -87,8 +96,8 @@ def _two_sided_bound(
         f = smallest(least)
         rows_first, size = rows_first + a.mass[i] * f, max(size, f)
         for j in range(0, n, WIDTH):
-            store(nearest, j, min(load(table, (i, j)), load(nearest, j)))
-            store(g, j, min(load(table, (i, j)) - splat(f), load(g, j)))
+            store_min(nearest, j, load(table, (i, j)))
+            store_min(g, j, load(table, (i, j)) - splat(f))
     for i in range(m):
         least = far
         for j in range(0, n, WIDTH):
