@@ -1,21 +1,31 @@
 """Optimal transport for scikit-learn."""
 
+from skot.adaptation import OTDomainAdapter
 from skot.cloud import Cloud
 from skot.graph import OTKNeighborsTransformer
+from skot.linear_model import WassersteinLossClassifier
 from skot.neighbors import OTKNeighborsClassifier, OTKNeighborsRegressor
 from skot.pairwise import pairwise_distances
+from skot.regularizers import Tsallis
+from skot.selection import adaptation_scorer, make_adaptation_pipeline
 from skot.transformer import SinkhornDistanceTransformer
-from skot.transport import TransportResult, solve
+from skot.transport import History, TransportResult, solve
 
 __version__ = "0.1.0"
 
 __all__ = [
     "Cloud",
+    "History",
+    "OTDomainAdapter",
     "OTKNeighborsClassifier",
     "OTKNeighborsRegressor",
     "OTKNeighborsTransformer",
     "SinkhornDistanceTransformer",
     "TransportResult",
+    "Tsallis",
+    "WassersteinLossClassifier",
+    "adaptation_scorer",
+    "make_adaptation_pipeline",
     "pairwise_distances",
     "solve",
 ]

@@ -39,18 +39,10 @@ def check_choice(value: Any, name: str, choices: Collection[Any]) -> None:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
 
 
-def check_workers(n_jobs: Any, verbose: Any) -> None:
-    """Check ``n_jobs`` and ``verbose`` as scikit-learn defines them."""
-    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
-        raise ValueError(f"n_jobs must be a non-zero integer or None, not {n_jobs!r}.")
-    if not isinstance(verbose, Integral | np.bool_):
-        raise ValueError(f"verbose must be an integer or a boolean, not {verbose!r}.")
-
-
 def check_masses(values: Any, name: str, size: int | None = None) -> Floats:
     """Return a vector of finite, non-negative masses that are not all zero."""
-    if np.ndim(values) != 1:
-        raise ValueError(f"{name} must be one-dimensional, but has shape {np.shape(values)}.")
+    if len(shape := np.asarray(values).shape) != 1:
+        raise ValueError(f"{name} must be one-dimensional, but has shape {shape}.")
     masses: Floats = check_array(values, ensure_2d=False, dtype=np.float64, input_name=name)
     if size is not None and len(masses) != size:
         raise ValueError(f"{name} has {len(masses)} entries, but {size} are needed.")

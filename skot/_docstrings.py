@@ -30,6 +30,9 @@ metric : str
 reg : float, default=None
     The Sinkhorn metrics' regularisation, in units of ``cost**p``. None gives them 0.05
     of the mean of ``cost**p`` over the support.
+regularizer : {"entropy", "quadratic"} or Tsallis, default="entropy"
+    The function ``Phi`` in ``reg * sum(a[i] * b[j] * Phi(P[i, j] / (a[i] * b[j])))``,
+    which takes the place of the KL term. ``"quadratic"`` is ``z**2 / 2``.
 max_iter : int, default=None
     None solves each Sinkhorn problem to ``tol``. An integer allows at most that many
     textbook sweeps, whose value is not symmetric and can lie below the exact one.
@@ -40,6 +43,10 @@ n_projections : int, default=50
     The number of directions for ``"sliced"``.
 random_state : int, RandomState instance or None, default=0
     Fixes the directions for ``"sliced"``.
+device : str, default="cpu"
+    Any other PyTorch device, such as ``"cuda"``, runs the entropic metrics there.
+memory : str, path or joblib.Memory, default=None
+    A folder that keeps finished tiles, so that a repeated or interrupted call reuses them.
 n_jobs : int, default=None
     The number of threads. None means 1 outside ``joblib.parallel_config``; -1 means all.
 verbose : int, default=0

@@ -12,7 +12,6 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
 from skot._arrays import Ints
-from skot._checks import check_workers
 from skot._engine.tasks import Runner
 from skot._inputs import is_named
 from skot._measures import Measures
@@ -118,6 +117,7 @@ class DistanceEstimator(Estimator):
     cost: Any
     n_jobs: int | None
     verbose: int
+    memory: Any
     _fitted: TrainingRows
     _restore = staticmethod(TrainingRows.from_plain)
 
@@ -127,7 +127,7 @@ class DistanceEstimator(Estimator):
         return TrainingRows(space, measures)
 
     def _keep(self, rows: TrainingRows) -> None:
-        check_workers(self.n_jobs, self.verbose)
+        Runner.checked(self.n_jobs, self.verbose, self.memory)
         self._fitted = rows
         self.reg_ = rows.space.metric.reg
         self.effective_metric_ = rows.space.parameters.metric
@@ -139,10 +139,9 @@ class DistanceEstimator(Estimator):
         warn_of_empty_rows(X=measures)
         return space.metric.prepare(measures)
 
-    @property
-    def _runner(self) -> Runner:
-        check_workers(self.n_jobs, self.verbose)
-        return Runner(self.n_jobs, self.verbose)
+    def _runner(self, X: Prepared, Y: Prepared) -> Runner:
+        runner = Runner.checked(self.n_jobs, self.verbose, self.memory)
+        return runner.keyed(partial(self._fitted.space.fingerprint, X.measures, Y.measures))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

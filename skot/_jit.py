@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -28,9 +29,18 @@ def kernel(function: F) -> F:
     # Numba checks only the function's own file for changes, but names the cache
     # after the function. The digest retires the cache when a helper changes.
     function.__qualname__ += f"_{_DIGEST}"
-    return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
+    compiled = numba.njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # no folder is writable, so each process compiles anew
+        compiled.enable_caching()
+    return cast(F, compiled)
 
 
 def helper(function: F) -> F:
     """Compile a function that only kernels call, into its callers."""
     return cast(F, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+
+
+def summing_helper(function: F) -> F:
+    """Compile a helper whose sums may be regrouped, so that LLVM can vectorise them."""
+    options = {"no_cpython_wrapper": True, "fastmath": {"reassoc", "contract"}, **_OPTIONS}
+    return cast(F, numba.njit(**options)(function))

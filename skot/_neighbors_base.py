@@ -55,7 +55,7 @@ class NeighborsBase(DistanceEstimator):
         queries = train.prepared if X is None else self._read_queries(X)
         index = train.index if self.algorithm == "auto" else None
         search = Search(train.space.metric, index, queries, train.prepared, collector)
-        found, tally = find_neighbors(search, self._runner)
+        found, tally = find_neighbors(search, self._runner(queries, train.prepared))
         train.space.warn_if_stopped(tally)
         return found, queries.measures.sizes == 0
 

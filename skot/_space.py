@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields, replace
 from numbers import Integral
 from typing import Any
 
+import joblib
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
@@ -22,6 +23,9 @@ from skot._inputs import (
 )
 from skot._measures import Measures, pack_rows
 from skot._metrics import METRICS, Options, Tally
+from skot._resources import find_device
+from skot._solvers.regularizers import find_regularizer
+from skot.regularizers import check_regularizer
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,8 @@ class Parameters:
     tol: float
     n_projections: int
     random_state: Any
+    regularizer: Any
+    device: str
 
     @classmethod
     def of(cls, estimator: Any) -> "Parameters":
@@ -70,6 +76,8 @@ class Parameters:
             tol=float(self.tol),
             n_projections=int(self.n_projections),
             random_state=seed,
+            regularizer=check_regularizer(self.regularizer),
+            device=self.device,
         )
 
     def for_samples(self, shape: tuple[int, ...]) -> "Parameters":
@@ -113,6 +121,11 @@ class Space:
                 )
             self.geometry = MatrixGeometry(cost, p)
         elif is_named(support, "clouds"):
+            if cost in ("seuclidean", "mahalanobis"):
+                raise ValueError(
+                    f"cost={cost!r} would make each distance depend on the other clouds. "
+                    f"Standardise the points first."
+                )
             assert examples is not None and examples.points is not None
             self.geometry = CloudGeometry(examples.points, cost, p)
         elif isinstance(support, tuple):
@@ -129,6 +142,8 @@ class Space:
             parameters.tol,
             parameters.n_projections,
             parameters.random_state,
+            find_regularizer(parameters.regularizer),
+            find_device(parameters.device),
         )
         self.metric = METRICS[parameters.metric](self.geometry, options)
 
@@ -154,6 +169,21 @@ class Space:
         return (
             replace(self.parameters, reg=reg) if reg and 1e-300 < reg < 1e300 else self.parameters
         )
+
+    def fingerprint(self, *rows: Measures) -> str:
+        """Return a digest of all that the distances between these rows depend on."""
+        parameters = self.settled_parameters
+        if callable(parameters.cost):
+            if self.geometry.matrix is None:
+                raise ValueError(
+                    "memory cannot tell when a callable cost changes. Give the cost by name or as "
+                    "a matrix."
+                )
+            parameters = replace(parameters, cost=self.geometry.matrix)
+        # Hashed one by one, since joblib's hash of a whole sees which parts are one object.
+        arrays = [array for m in rows for array in (m.indptr, m.bins, m.weights, m.points)]
+        parts = *vars(parameters).values(), float(self.geometry.unit), *arrays
+        return "".join(joblib.hash(part, "sha1", coerce_mmap=True) for part in parts)
 
     def read(self, X: Any, validate: Validator) -> Measures:
         """Check and pack more data."""

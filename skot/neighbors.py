@@ -12,6 +12,7 @@ from skot._arrays import Flags, Floats, Ints
 from skot._checks import check_choice
 from skot._docstrings import with_shared_sections
 from skot._neighbors_base import NeighborsBase
+from skot.regularizers import Tsallis
 
 
 class _VotingNeighbors(NeighborsBase):
@@ -28,10 +29,13 @@ class _VotingNeighbors(NeighborsBase):
         p: float = 1,
         metric: str = "auto",
         reg: float | None = None,
+        regularizer: str | Tsallis = "entropy",
         max_iter: int | None = None,
         tol: float = 1e-6,
         n_projections: int = 50,
         random_state: Any = 0,
+        device: str = "cpu",
+        memory: Any = None,
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
@@ -43,10 +47,13 @@ class _VotingNeighbors(NeighborsBase):
         self.p = p
         self.metric = metric
         self.reg = reg
+        self.regularizer = regularizer
         self.max_iter = max_iter
         self.tol = tol
         self.n_projections = n_projections
         self.random_state = random_state
+        self.device = device
+        self.memory = memory
         self.n_jobs = n_jobs
         self.verbose = verbose
 

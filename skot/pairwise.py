@@ -7,12 +7,13 @@ import numpy as np
 from sklearn.utils import check_array
 
 from skot._arrays import Floats
-from skot._checks import check_workers
 from skot._docstrings import with_shared_sections
 from skot._engine.matrix import fill_matrix
 from skot._engine.tasks import Runner
 from skot._inputs import is_named
+from skot._resources import require_memory
 from skot._space import Parameters, Space, warn_of_empty_rows
+from skot.regularizers import Tsallis
 
 
 @with_shared_sections
@@ -25,12 +26,16 @@ def pairwise_distances(
     p: float = 1,
     metric: str = "auto",
     reg: float | None = None,
+    regularizer: str | Tsallis = "entropy",
     max_iter: int | None = None,
     tol: float = 1e-6,
     n_projections: int = 50,
     random_state: Any = 0,
+    device: str = "cpu",
+    memory: Any = None,
     n_jobs: int | None = None,
     verbose: int = 0,
+    out: Any = None,
 ) -> Floats:
     """Compute the optimal transport distance between each row of ``X`` and of ``Y``.
 
@@ -45,6 +50,8 @@ def pairwise_distances(
     Y : like X, default=None
         Other samples. None compares ``X`` with itself.
     {distance_parameters}
+    out : ndarray of shape (n_samples_X, n_samples_Y), default=None
+        An array of floats to fill and return, such as a memory map larger than the memory.
 
     Returns
     -------
@@ -56,9 +63,19 @@ def pairwise_distances(
     >>> pairwise_distances([[2, 1, 1]], [[1, 1, 6], [2, 1, 1]], support="line")
     array([[0.875, 0.   ]])
     """
-    check_workers(n_jobs, verbose)
+    runner = Runner.checked(n_jobs, verbose, memory)
     parameters = Parameters(
-        support, cost, p, metric, reg, max_iter, tol, n_projections, random_state
+        support,
+        cost,
+        p,
+        metric,
+        reg,
+        max_iter,
+        tol,
+        n_projections,
+        random_state,
+        regularizer,
+        device,
     )
     space, x = Space.around(parameters, X, partial(check_array, input_name="X"))
     if is_named(support, "clouds") and reg is None and space.metric.reg is not None:
@@ -74,6 +91,19 @@ def pairwise_distances(
             raise ValueError("X and Y must have the same column names, in the same order.")
         right = space.metric.prepare(space.read(Y, partial(check_array, input_name="Y")))
         warn_of_empty_rows(X=x, Y=right.measures)
-    out = np.empty((len(left), len(right)))
-    space.warn_if_stopped(fill_matrix(space.metric, left, right, Runner(n_jobs, verbose), out))
+    shape = len(left), len(right)
+    if out is None:
+        require_memory(
+            shape[0] * shape[1], f"A matrix of shape {shape}", "Pass a memory map as out."
+        )
+        out = np.empty(shape)
+    elif not (
+        isinstance(out, np.ndarray)
+        and out.shape == shape
+        and out.dtype.kind == "f"
+        and out.flags.writeable
+    ):
+        raise ValueError(f"out must be a writable array of floats with shape {shape}.")
+    runner = runner.keyed(partial(space.fingerprint, x, right.measures))
+    space.warn_if_stopped(fill_matrix(space.metric, left, right, runner, out))
     return out

@@ -15,6 +15,8 @@ from skot._docstrings import with_shared_sections
 from skot._engine.matrix import fill_matrix
 from skot._estimator import DistanceEstimator
 from skot._metrics import Prepared
+from skot._resources import require_memory
+from skot.regularizers import Tsallis
 
 
 @with_shared_sections
@@ -68,10 +70,13 @@ class SinkhornDistanceTransformer(
         p: float = 1,
         metric: str = "sinkhorn",
         reg: float | None = None,
+        regularizer: str | Tsallis = "entropy",
         max_iter: int | None = None,
         tol: float = 1e-6,
         n_projections: int = 50,
         random_state: Any = 0,
+        device: str = "cpu",
+        memory: Any = None,
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
@@ -84,10 +89,13 @@ class SinkhornDistanceTransformer(
         self.p = p
         self.metric = metric
         self.reg = reg
+        self.regularizer = regularizer
         self.max_iter = max_iter
         self.tol = tol
         self.n_projections = n_projections
         self.random_state = random_state
+        self.device = device
+        self.memory = memory
         self.n_jobs = n_jobs
         self.verbose = verbose
 
@@ -133,12 +141,15 @@ class SinkhornDistanceTransformer(
 
     def _distances(self, rows: Prepared, both_ways: bool) -> Floats:
         space, train = self._fitted.space, self._fitted.prepared
+        require_memory(
+            len(rows) * len(train) * (1 + 3 * both_ways), "The output", "Set n_landmarks."
+        )
         out = np.empty((len(rows), len(train)))
-        tally = fill_matrix(space.metric, rows, train, self._runner, out)
+        tally = fill_matrix(space.metric, rows, train, self._runner(rows, train), out)
         if both_ways and not space.metric.is_symmetric:
             back = out if rows is train else np.empty(out.shape[::-1])
             if rows is not train:
-                tally += fill_matrix(space.metric, train, rows, self._runner, back)
+                tally += fill_matrix(space.metric, train, rows, self._runner(train, rows), back)
             out = (out + back.T) / 2
         space.warn_if_stopped(tally)
         return out

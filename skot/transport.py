@@ -5,13 +5,34 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import logsumexp
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array
 
 from skot._arrays import Floats
-from skot._checks import check_count, check_masses, check_number, warn
+from skot._checks import check_choice, check_count, check_masses, check_number, warn
 from skot._geometry.ground import check_costs
-from skot._solvers.single import Solution, solve_entropic, solve_exact
+from skot._resources import require_memory
+from skot._solvers import single
+from skot._solvers.regularizers import Entropy, find_regularizer
+from skot._solvers.sinkhorn import Settings, first_potential
+from skot.regularizers import Tsallis, check_regularizer
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """A solve's progress, with one entry for each iteration.
+
+    Attributes
+    ----------
+    dual_objective : ndarray of shape (n_iter,)
+        Rises to the objective.
+    marginal_error : ndarray of shape (n_iter,)
+        The L1 error of the plan's marginals, as a share of the total mass.
+    """
+
+    dual_objective: Floats
+    marginal_error: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,14 +46,17 @@ class TransportResult:
     value : float
         The plan's transport cost, ``<P, C>``.
     objective : float
-        The value plus the regulariser.
+        The value plus the regulariser and any penalties.
     potentials : tuple of two ndarrays, of shapes (m,) and (n,)
-        The dual solution ``(f, g)``. At convergence ``a @ f + b @ g`` is the objective.
-        An entropic plan is ``a[i] * b[j] * exp((f[i] + g[j] - C[i, j]) / reg)``.
+        The dual solution ``(f, g)``. An entropic plan is
+        ``a[i] * b[j] * exp((f[i] + g[j] - C[i, j]) / reg)``. For exact and entropic
+        transport, ``a @ f + b @ g`` is the objective.
     n_iter : int
         The number of sweeps or pivots; 1 for the large exact problems that POT solves.
     converged : bool
         False only if ``max_iter`` stopped the sweeps short of ``tol``.
+    history : History or None
+        The progress, if it was asked for.
     """
 
     plan: Floats
@@ -41,6 +65,7 @@ class TransportResult:
     potentials: tuple[Floats, Floats]
     n_iter: int
     converged: bool
+    history: History | None = None
 
 
 def solve(
@@ -49,13 +74,17 @@ def solve(
     cost_matrix: Any,
     reg: float | None = None,
     *,
+    regularizer: str | Tsallis = "entropy",
+    max_information: float | None = None,
+    unbalanced: float | None = None,
     max_iter: int | None = None,
     tol: float = 1e-6,
+    history: bool = False,
 ) -> TransportResult:
     """Find the cheapest plan that moves the masses ``a`` onto the masses ``b``.
 
-    Minimises ``<P, C> + reg * sum(P * log(P / (a x b)))`` over the non-negative matrices
-    ``P`` with row sums ``a`` and column sums ``b``.
+    Minimises ``<P, C> + reg * sum(a[i] * b[j] * Phi(P[i, j] / (a[i] * b[j])))`` over the
+    non-negative matrices ``P`` with row sums ``a`` and column sums ``b``.
 
     Parameters
     ----------
@@ -65,12 +94,22 @@ def solve(
         The non-negative costs ``C``.
     reg : float, default=None
         The regularisation, in units of the cost. None solves the exact problem.
+    regularizer : {"entropy", "quadratic"} or Tsallis, default="entropy"
+        ``Phi``: ``z * log(z)``, which makes the sum ``KL(P | a x b)``, or ``z**2 / 2``.
+    max_information : float, default=None
+        In place of ``reg``: minimise ``<P, C>`` subject to ``KL(P | a x b) <= max_information``,
+        where ``P``, ``a`` and ``b`` are scaled to sum 1.
+    unbalanced : float, default=None
+        Allow any marginals, at this cost times their generalised KL divergence from ``a``
+        and ``b``, whose totals may then differ. The entropic term is generalised too.
     max_iter : int, default=None
         None solves a regularised problem to ``tol``. An integer allows at most that many
         textbook sweeps.
     tol : float, default=1e-6
         The L1 error of the marginals at which to stop, as a share of the total mass.
         With ``max_iter``, 0 asks for exactly that many sweeps, without a warning.
+    history : bool, default=False
+        Record each iteration of a balanced problem with a ``reg``, by a slower solver.
 
     Returns
     -------
@@ -87,38 +126,89 @@ def solve(
     5.0
     """
     check_number(reg, "reg", optional=True)
+    check_number(max_information, "max_information", zero=True, optional=True)
+    check_number(unbalanced, "unbalanced", optional=True)
     check_count(max_iter, "max_iter", optional=True)
     check_number(tol, "tol", zero=True)
+    check_choice(history, "history", (True, False))
+    phi = find_regularizer(check_regularizer(regularizer))
+    if max_information is not None and (reg or unbalanced or max_iter or phi):
+        raise ValueError(
+            "max_information cannot be used with reg, regularizer, unbalanced or max_iter."
+        )
+    if (history or (phi and unbalanced)) and (reg is None or unbalanced):
+        raise ValueError("history and regularizer apply only to a balanced problem with a reg.")
+    a, b, whole = _checked_problem(a, b, cost_matrix, balanced=unbalanced is None)
+    rows, cols = a > 0, b > 0
+    cost = whole if rows.all() and cols.all() else whole[np.ix_(rows, cols)]
+    a, b, mass, tol = a[rows], b[cols], float(a.sum()), float(tol)
+    reg, max_iter = reg and float(reg), max_iter and int(max_iter)
+    # Empty rows count in the first half of a textbook sweep.
+    start = first_potential(whole, reg)[cols] if reg and max_iter and not phi else None
+    if unbalanced is not None:
+        found = single.solve_unbalanced(a, b, cost, float(unbalanced), reg, max_iter, tol)
+    elif max_information is not None:
+        found = single.solve_constrained(a / mass, b / b.sum(), cost, max_information, tol)
+        found = found.scaled(mass)._replace(objective=mass * found.value)
+    elif reg is None:
+        found = single.solve_exact(a / mass, b / b.sum(), cost).scaled(mass)
+    elif phi or history:
+        found = single.solve_regularized(
+            a, b * (mass / b.sum()), cost, phi or Entropy(), Settings(reg, tol, max_iter), start
+        )
+    else:
+        found = single.solve_entropic(
+            a / mass, b / b.sum(), cost, reg, max_iter, tol, start
+        ).scaled(mass)
+    if not found.converged and tol > 0:
+        warn(
+            f"The solver stopped at max_iter={max_iter}, short of tol={tol:g}.", ConvergenceWarning
+        )
+    plan, f, g = found.plan, found.f, found.g
+    if cost is not whole:
+        plan, f, g = np.zeros(whole.shape), np.empty(len(rows)), np.empty(len(cols))
+        plan[np.ix_(rows, cols)], f[rows], g[cols] = found.plan, found.f, found.g
+        softness = None if phi else found.reg
+        g[~cols] = _least(whole[np.ix_(rows, ~cols)].T - found.f, a, softness)
+        f[~rows] = (
+            _least(whole[np.ix_(~rows, cols)] - found.g, b, softness)
+            if softness
+            else _least(whole[~rows] - g, b, None)
+        )
+    record = History(*found.history.T) if history and found.history is not None else None
+    return TransportResult(
+        plan, found.value, found.objective, (f, g), found.n_iter, found.converged, record
+    )
+
+
+def _checked_problem(
+    a: Any, b: Any, cost_matrix: Any, balanced: bool
+) -> tuple[Floats, Floats, Floats]:
     a, b = check_masses(a, "a"), check_masses(b, "b")
+    if np.shape(cost_matrix) != (len(a), len(b)):
+        raise ValueError(
+            f"cost_matrix has shape {np.shape(cost_matrix)}, but a and b need {(len(a), len(b))}."
+        )
+    if len(a) * len(b) >= 2**32:
+        raise ValueError("solve takes cost matrices of fewer than 2**32 entries.")
+    require_memory(3 * len(a) * len(b), "The plan", "OTDomainAdapter needs no whole plan.")
     cost = check_array(
         cost_matrix, dtype=np.float64, ensure_all_finite=False, input_name="cost_matrix"
     )
     check_costs(cost)
-    if cost.shape != (len(a), len(b)):
-        raise ValueError(
-            f"cost_matrix has shape {cost.shape}, but a and b need {(len(a), len(b))}."
-        )
     mass, other = float(a.sum()), float(b.sum())
-    if not (mass < math.inf and math.isclose(mass, other, rel_tol=1e-6)):
+    if max(mass, other) == math.inf or (balanced and not math.isclose(mass, other, rel_tol=1e-6)):
         raise ValueError(
             f"a and b must have equal, finite totals, but they sum to {mass:.10g} and "
-            f"{other:.10g}. "
-            "Divide each by its sum to compare their shapes."
+            f"{other:.10g}. Divide each by its sum to compare their shapes, or give unbalanced."
         )
-    found: Solution
-    if reg is None:
-        found = solve_exact(a / mass, b / other, cost)
-    else:
-        found = solve_entropic(a / mass, b / other, cost, float(reg), max_iter, float(tol))
-    if not found.converged and tol > 0:
-        warn(f"Sinkhorn stopped at max_iter={max_iter}, short of tol={tol:g}.", ConvergenceWarning)
-    shift = (reg or 0.0) * math.log(mass)
-    found.plan[:] *= mass
-    return TransportResult(
-        plan=found.plan,
-        value=mass * found.value,
-        objective=mass * (found.objective - shift),
-        potentials=(found.f - shift, found.g),
-        n_iter=found.n_iter,
-        converged=found.converged,
-    )
+    return a, b, cost
+
+
+def _least(excess: Floats, weights: Floats, reg: float | None) -> Floats:
+    """Return the potential of bins without mass: each row's minimum, soft under ``reg``."""
+    least: Floats = excess.min(axis=1)
+    if reg is None or not len(excess):
+        return least
+    with np.errstate(over="ignore"):
+        return least - reg * logsumexp((least[:, None] - excess) / reg + np.log(weights), axis=1)

@@ -21,6 +21,8 @@ DISTANCE_ESTIMATORS = [
 ]
 ESTIMATORS = [
     *DISTANCE_ESTIMATORS,
+    skot.OTDomainAdapter(),
+    skot.WassersteinLossClassifier(),
     skot.OTKNeighborsClassifier(reg=0.5, weights="distance"),
     skot.OTKNeighborsClassifier(metric="precomputed"),
     skot.OTKNeighborsRegressor(metric="sinkhorn_divergence"),
@@ -28,7 +30,7 @@ ESTIMATORS = [
     skot.SinkhornDistanceTransformer(output="kernel"),
     skot.SinkhornDistanceTransformer(n_landmarks=3, max_iter=3, tol=0),
 ]
-TRANSFORMERS = [skot.SinkhornDistanceTransformer()]
+TRANSFORMERS = [skot.SinkhornDistanceTransformer(), skot.OTDomainAdapter()]
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:No support was given", "ignore:.*all-zero rows", "ignore:No X_target"
@@ -57,6 +59,31 @@ def test_check_estimator(estimator):
 )
 def test_feature_names_and_set_output(estimator, check):
     check(type(estimator).__name__, estimator)
+
+
+class AdapterWithTarget(skot.OTDomainAdapter):
+    """Makes up a target, so that the checks meet more than the identity."""
+
+    def fit(self, X, y=None, sample_weight=None):
+        def target():
+            return np.random.default_rng(0).normal(3, 2, (25, self.n_features_in_))
+
+        return super().fit(X, y, X_target=target, sample_weight=sample_weight)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning", "ignore:These rows")
+@pytest.mark.parametrize(
+    "options", [{}, {"reg": None}, {"method": "quantile"}, {"method": "unbalanced"}], ids=str
+)
+def test_check_estimator_with_a_target(options):
+    by_design = "only the whole fitted source moves"
+    batch_checks = ["check_methods_subset_invariance", "check_methods_sample_order_invariance"]
+    batch_checks += [
+        f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")
+    ]
+    checks.check_estimator(
+        AdapterWithTarget(**options), expected_failed_checks=dict.fromkeys(batch_checks, by_design)
+    )
 
 
 def answer(model, X):

@@ -96,8 +96,9 @@ def test_forbidden_arcs_do_not_blur_the_others(rng, monkeypatch, huge, most_bins
         )
 
 
-def test_large_problems_go_to_pot_uncapped(rng):
-    x, y = rng.normal(size=(2, exact.MOST_BINS // 2 + 1))
+def test_large_problems_go_to_pot_uncapped(rng, monkeypatch):
+    monkeypatch.setattr(exact, "MOST_BINS", 4000)
+    x, y = rng.normal(size=(2, 2500))
     result = skot.solve(np.ones(len(x)), np.ones(len(y)), np.subtract.outer(x, y) ** 2 * 1e-20)
     assert_allclose(result.value, ((np.sort(x) - np.sort(y)) ** 2).sum() * 1e-20, rtol=1e-9)
 

@@ -10,14 +10,16 @@ PACKAGE = Path(skot.__file__).parent
 # A module may import from its own layer and from those after it.
 LAYERS = [
     ["__init__"],
-    ["graph", "neighbors", "pairwise", "transformer", "transport"],
+    ["plot", "selection"],
+    ["adaptation", "graph", "linear_model", "neighbors", "pairwise", "transformer", "transport"],
     ["_neighbors_base", "_estimator"],
-    ["_space", "_inputs", "_checks", "_docstrings", "cloud"],
-    ["_engine"],
+    ["_space", "_inputs", "_checks", "_docstrings", "_labels", "cloud", "regularizers"],
+    ["_engine", "_maps"],
     ["_metrics"],
+    ["_resources"],
     ["_solvers"],
     ["_geometry", "_measures"],
-    ["_arrays", "_blocks", "_jit", "_lanes", "_units"],
+    ["_arrays", "_blocks", "_interrupts", "_jit", "_lanes", "_units"],
 ]
 
 
@@ -39,7 +41,7 @@ def test_imports_point_one_way():
                 assert depth[rest.split(".")[0] or "__init__"] >= depth[owner], (path, module)
             if owner == "_solvers":
                 assert not module.startswith(("skot._geometry", "skot._measures")), path
-            if depth[owner] > depth["_engine"]:
+            if depth[owner] > depth["_engine", "_maps"]:
                 assert top not in ("joblib", "sklearn"), (path, module)
 
 
@@ -66,3 +68,8 @@ assert not {"ot", "matplotlib", "torch"} & set(sys.modules)
 
 def test_kernels_stay_in_bounds(tmp_path):
     run("import every_kernel", NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=str(tmp_path))
+
+
+def test_kernels_run_where_no_cache_can_be_written():
+    code = "import skot; assert skot.pairwise_distances([[1, 0]], [[0, 1]], support='line') == 1"
+    run(code, NUMBA_CACHE_LOCATOR_CLASSES="UserProvidedCacheLocator", NUMBA_CACHE_DIR="")

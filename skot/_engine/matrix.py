@@ -55,7 +55,9 @@ def fill_matrix(metric: Metric, X: Prepared, Y: Prepared, runner: Runner, out: F
             yield from ((rows, cols) for cols in col_spans[k if job.mirrored else 0 :])
 
     total = Tally()
-    results = runner.map(solve_tile, job, tiles(), len(row_spans) * len(col_spans) - skipped)
+    results = runner.map(
+        solve_tile, job, tiles(), len(row_spans) * len(col_spans) - skipped, job.mirrored
+    )
     for (values, tally), (rows, cols) in zip(results, tiles(), strict=True):
         out[rows.start : rows.stop, cols.start : cols.stop] = values
         if job.mirrored:

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from joblib import effective_n_jobs
 from scipy import sparse
 
 from skot._arrays import Flags, Ints
@@ -45,10 +44,12 @@ def find_neighbors(search: Search, runner: Runner) -> tuple[Neighbors, Tally]:
         most = min(
             most, _MOST_BOUNDS // len(search.train), search.bounds.most_queries(search.queries)
         )
-    workers = effective_n_jobs(runner.n_jobs)
+    workers = runner.n_workers
     n_tiles = workers * math.ceil(n_queries / (workers * max(1, most)))
     tiles = spans(n_queries, math.ceil(n_queries / n_tiles))
-    parts, tallies = zip(*runner.map(_search_tile, search, tiles, len(tiles)), strict=True)
+    parts, tallies = zip(
+        *runner.map(_search_tile, search, tiles, len(tiles), search.collector), strict=True
+    )
     return Neighbors(*map(np.concatenate, zip(*parts, strict=True))), sum(tallies, Tally())
 
 

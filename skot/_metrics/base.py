@@ -9,8 +9,10 @@ import numpy as np
 from skot._arrays import Flags, Floats, Ints
 from skot._geometry import Geometry
 from skot._measures import Measures
+from skot._solvers.batched import Device
 from skot._solvers.bounds import Frontier
 from skot._solvers.problem import Results
+from skot._solvers.regularizers import Regularizer
 
 ROUNDING = 1e-11  # relative slack, far above the rounding error of a bound or a solve
 _TILE_NANOSECONDS = 1e8
@@ -25,6 +27,8 @@ class Options(NamedTuple):
     tol: float
     n_projections: int
     seed: int
+    regularizer: Regularizer | None = None  # None is the entropy
+    device: Device = Device()
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,7 @@ class SinkhornDivergence(Sinkhorn):
 
     def index(self, train: Prepared) -> Index | None:
         usable = self.settings.max_iter is None and self.settings.objective
+        usable = usable and not self.regularizer and self.device.is_numpy
         return (
             _DivergenceIndex(self, train) if usable and self.geometry.matrix is not None else None
         )
@@ -49,7 +50,7 @@ class SinkhornDivergence(Sinkhorn):
         step = self.pairs_per_tile(measures, measures)
         for start in range(0, len(filled), step):
             rows = filled[start : start + step]
-            results = self._solve(measures, measures, rows, rows)
+            results = self.solve(measures, measures, rows, rows)
             terms.objective[rows], terms.status[rows] = results.values, results.status
             tally += Tally.of(results)
         return Prepared(measures, terms, tally)
@@ -57,19 +58,19 @@ class SinkhornDivergence(Sinkhorn):
     def costs(
         self, X: Prepared, Y: Prepared, i: Ints, j: Ints, potentials: bool = False
     ) -> Results:
-        out = self._solve(X.measures, Y.measures, i, j, potentials)
+        out = self.solve(X.measures, Y.measures, i, j, potentials)
         bias = (X.summary.objective[i] + Y.summary.objective[j]) / 2
         out.values[:] -= bias
         out.status[:] |= X.summary.status[i] | Y.summary.status[j]
         suspects = (out.values < 0) & (out.status == CONVERGED)
-        if suspects.any() and not self.geometry.has_positive_kernel:
+        if suspects.any() and (self.regularizer or not self.geometry.has_positive_kernel):
             least = out.values[suspects].min()
             if least < -2 * self.accuracy:
                 raise ValueError(
-                    f"The Sinkhorn divergence is negative ({least:.3g}), because exp(-cost / reg) "
-                    f"is "
-                    "not positive definite. Use a Euclidean cost with p <= 2, cost='cityblock' or "
-                    "'cosine', a smaller reg, or metric='emd'."
+                    f"The Sinkhorn divergence is negative ({least:.3g}): the kernel "
+                    "exp(-cost / reg) is not positive definite, or the regularizer is not the "
+                    "entropy. Use a Euclidean cost with p <= 2, cost='cityblock' or 'cosine', a "
+                    "smaller reg, or metric='emd'."
                 )
         np.maximum(out.values, 0.0, out=out.values)
         return out

@@ -10,6 +10,7 @@ from skot._measures import Measures
 from skot._metrics.base import Index, Metric, Options, Prepared
 from skot._metrics.dense_rows import DenseRows
 from skot._metrics.emd import EMD
+from skot._solvers.ascent import ascent_pairs
 from skot._solvers.problem import OUT_OF_RANGE, Pairs, Results, new_results
 from skot._solvers.sinkhorn import (
     LEAST_TOL,
@@ -45,13 +46,22 @@ class Sinkhorn(Metric):
             scaled, options.tol, options.max_iter, bool(objective), geometry.spread
         )
         self._exact = EMD(geometry, options)
-        self._dense_rows = DenseRows.if_separable(geometry, self.settings)
+        self.regularizer, self.device = options.regularizer, options.device
+        self._dense_rows = (
+            None
+            if self.regularizer
+            else DenseRows.where_useful(geometry, self.settings, self.device)
+        )
 
     @property
     def is_symmetric(self) -> bool:
         return self.settings.max_iter is None and self.geometry.is_symmetric
 
     def effort(self, m: float, n: float) -> float:
+        if self.regularizer:
+            return 1000 + 1000 * m * n
+        if self._dense_rows and not self.device.is_numpy:
+            return 2 * self.geometry.n_bins
         arcs = (
             100 * self.geometry.n_bins
             if self._dense_rows and self._dense_rows.suits(m, n)
@@ -85,9 +95,10 @@ class Sinkhorn(Metric):
                 known[new] = np.concatenate([first_potential(c, self.settings.reg) for c in costs])
         return known[patch.columns]
 
-    def _solve(
+    def solve(
         self, X: Measures, Y: Measures, i: Ints, j: Ints, potentials: bool = False
     ) -> Results:
+        """Solve pairs of non-empty rows, by the route that suits each."""
         widths = (X.sizes[i].max(), Y.sizes[j].max()) if potentials else ()
         out, swapped = new_results(len(i), *widths), self.swaps(X, Y, i, j)
         out.status[:] = OUT_OF_RANGE
@@ -98,21 +109,23 @@ class Sinkhorn(Metric):
             out.put(dense, self._dense_rows.solve(X, Y, i[dense], j[dense], swapped[dense], widths))
         rest = self.settings.unsolved(out)
         for patch in self.geometry.patches(X, Y, i[rest], j[rest]) if rest.size else ():
-            kernel = self.whole_kernel
-            if kernel is None:
-                kernel = gibbs_kernel(patch.block.cost, self.settings.reg)
-            start = None if self.settings.max_iter is None else self._start(patch)
             pairs = Pairs(patch.left, patch.right, swapped[rest[patch.where]])
-            out.put(
-                rest[patch.where],
-                sinkhorn_pairs(patch.block, kernel, pairs, self.settings, start, potentials),
-            )
+            out.put(rest[patch.where], self._solve_patch(patch, pairs, potentials))
         return out
+
+    def _solve_patch(self, patch: Patch, pairs: Pairs, potentials: bool) -> Results:
+        if self.regularizer:
+            return ascent_pairs(patch.block, pairs, self.regularizer, self.settings)
+        kernel = self.whole_kernel
+        if kernel is None:
+            kernel = gibbs_kernel(patch.block.cost, self.settings.reg)
+        start = None if self.settings.max_iter is None else self._start(patch)
+        return sinkhorn_pairs(patch.block, kernel, pairs, self.settings, start, potentials)
 
     def costs(
         self, X: Prepared, Y: Prepared, i: Ints, j: Ints, potentials: bool = False
     ) -> Results:
-        return self._solve(X.measures, Y.measures, i, j)
+        return self.solve(X.measures, Y.measures, i, j)
 
     def index(self, train: Prepared) -> Index | None:
         if self.settings.max_iter is not None:

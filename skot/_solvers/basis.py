@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skot._arrays import Indices, Ints
+from skot._interrupts import stop_flag
 from skot._jit import helper
 from skot._lanes import WIDTH, load, pack, smallest, splat, store, where
 from skot._solvers.problem import padded
@@ -35,6 +36,7 @@ class Tree(NamedTuple):
     subtree: Ints  # its last two rows are scratch space
     children: Indices  # every node but the root
     urgency: Ints
+    stop: Ints  # set by another thread to end the solve early
 
 
 def new_tree(m: int, n: int) -> Tree:
@@ -44,7 +46,7 @@ def new_tree(m: int, n: int) -> Tree:
     parent, children = np.zeros((2, m + n), np.uint32)
     flow, potential, urgency = np.zeros((3, m + n), np.int64)
     cost, subtree = np.empty((m, n), np.int64), np.empty((m + n, words), np.int64)
-    return Tree(cost, parent, flow, potential, subtree, children, urgency)
+    return Tree(cost, parent, flow, potential, subtree, children, urgency, stop_flag())
 
 
 @helper

@@ -5,12 +5,14 @@ functions that the array API standard and both libraries share are used.
 """
 
 from collections.abc import Callable
+from importlib import import_module
 from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from skot._arrays import Floats, Ints
+from skot._interrupts import check_stop
 from skot._jit import kernel
 from skot._solvers.log_domain import Schedule
 from skot._solvers.problem import CONVERGED, OUT_OF_RANGE, STOPPED
@@ -23,12 +25,22 @@ Operator = Callable[[Any, bool], Any]
 class Device(NamedTuple):
     """An array library, and where its arrays live."""
 
-    xp: ModuleType = np
+    library: str = "numpy"
     name: str = "cpu"
+
+    @property
+    def xp(self) -> ModuleType:
+        """The library's namespace."""
+        return import_module(self.library)
+
+    @property
+    def is_numpy(self) -> bool:
+        """Whether skot's own kernels can read the arrays."""
+        return self.library == "numpy"
 
     def put(self, array: Any) -> Any:
         """Return a NumPy array on the device."""
-        return self.xp.asarray(array, device=self.name)
+        return self.xp.asarray(array, device=self.name, copy=None if self.is_numpy else True)
 
     def get(self, array: Any) -> Any:
         """Return a device's array as a NumPy array."""
@@ -109,6 +121,7 @@ def scale_batch(domain: Scalings, a: Any, b: Any, v: Any, schedule: Schedule) ->
     u, earlier_error = a, np.zeros(n_pairs)
     for sweep in range(1, schedule.max_sweeps + 1):
         omega = device.put(relaxation[:, None]) if sweep > 1 and schedule.relaxation > 1 else None
+        check_stop()
         row_sums = domain.sums(v, False, a)
         u = domain.fitted(row_sums, a) if omega is None else domain.relaxed(u, row_sums, a, omega)
         column_sums = domain.sums(u, True, b)

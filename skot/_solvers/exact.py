@@ -1,12 +1,14 @@
 """Exact transport: many small pairs by our simplex, and large ones by POT's."""
 
 import sys
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from skot._arrays import Floats, Ints
 from skot._blocks import Block
+from skot._interrupts import run_in_background, run_stoppably
 from skot._jit import helper, kernel
 from skot._solvers.basis import Tree, new_tree
 from skot._solvers.problem import (
@@ -22,7 +24,7 @@ from skot._solvers.simplex import MASS_UNIT, network_simplex
 from skot._units import power_of_two
 
 # Our pivots take time in proportion to the number of bins, and POT's do not.
-MOST_BINS = 6000
+MOST_BINS = 16_384
 
 
 class Plan(NamedTuple):
@@ -91,7 +93,8 @@ def _run_simplex(
     out = new_results(len(pairs.left), m * potentials, n * potentials)
     tree = new_tree(*oriented_shape((m, n), pairs))
     net = np.zeros(block.matrix.shape[1] + 1)
-    _solve_pairs(block, pairs, new_marginal(m), new_marginal(n), net, tree, out)
+    work = partial(_solve_pairs, block, pairs, new_marginal(m), new_marginal(n), net, tree, out)
+    run_stoppably(work, tree.stop, steps=m * n * max(m + n, 20 * len(pairs.left)))
     return out, tree
 
 
@@ -104,6 +107,12 @@ def exact_pairs(block: Block, pairs: Pairs, potentials: bool = False) -> Results
     for k in np.arange(len(pairs.left))[:, None]:
         out.put(k, _solve_any_size(block, pairs.take(k)))
     return out
+
+
+def exact_potentials(block: Block, pairs: Pairs) -> Results:
+    """Return `exact_pairs` with a potential on every bin."""
+    nothing_shared = block._replace(twin=np.full_like(block.twin, block.matrix.shape[1]))
+    return exact_pairs(nothing_shared, pairs, potentials=True)
 
 
 def _solve_any_size(block: Block, pair: Pairs) -> Results:
@@ -143,7 +152,8 @@ def _plan_by_pot(a: Floats, b: Floats, cost: Floats) -> Plan:
     while True:
         # POT's tolerances suit costs near 1. See `network_simplex` for the cap.
         unit = power_of_two(cap)
-        plan, log = ot.emd(a, b, np.minimum(cost, cap) / unit, numItermax=sys.maxsize, log=True)
+        work = partial(ot.emd, a, b, np.minimum(cost, cap) / unit, numItermax=sys.maxsize, log=True)
+        plan, log = run_in_background(work)
         if log["warning"] is not None:
             raise RuntimeError(f"POT could not solve the transport problem: {log['warning']}")
         rows, cols = np.nonzero(plan > 4 * np.finfo(float).eps)

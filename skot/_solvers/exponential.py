@@ -3,9 +3,12 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from skot._arrays import Floats
 from skot._jit import helper, kernel
 from skot._lanes import WIDTH, as_bits, as_floats, fma, largest, load, splat, store, total, where
+from skot._solvers.problem import padded
 
 # Denormal numbers would slow every product that they enter, so smaller powers are zero.
 LEAST_EXPONENT = -650.0
@@ -29,9 +32,18 @@ def exp(x: Any) -> Any:
 
 @kernel
 def exponentiate(values: Floats) -> None:
-    """Replace a whole number of vectors with their exponentials."""
-    for k in range(0, len(values), WIDTH):
+    """Replace numbers with their exponentials."""
+    for k in range(0, len(values) & -WIDTH, WIDTH):
         store(values, k, exp(load(values, k)))
+    for k in range(len(values) & -WIDTH, len(values)):
+        values[k] = largest(exp(splat(values[k])))
+
+
+def pad_logs(x: Floats) -> Floats:
+    """Copy rows of logarithms, padded to whole vectors."""
+    out = np.full((len(x), padded(x.shape[1])), -np.inf)
+    out[:, : x.shape[1]] = x
+    return out
 
 
 @kernel

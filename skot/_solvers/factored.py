@@ -13,8 +13,8 @@ import numpy as np
 
 from skot._arrays import Floats
 from skot._solvers.batched import Device, LogScalings, Scaled, Scalings, scale_batch
-from skot._solvers.exponential import log_product
-from skot._solvers.problem import OUT_OF_RANGE, Results, new_results, padded
+from skot._solvers.exponential import log_product, pad_logs
+from skot._solvers.problem import OUT_OF_RANGE, Results, new_results
 from skot._solvers.scaling import SMALLEST_SUM
 from skot._solvers.sinkhorn import Settings, gibbs_kernel
 
@@ -35,19 +35,13 @@ def _apply(kernels: Sequence[Any], x: Any, transposed: bool) -> Any:
     return x.reshape(n_pairs, -1)
 
 
-def _pad(x: Floats) -> Floats:
-    out = np.full((len(x), padded(x.shape[1])), -np.inf)
-    out[:, : x.shape[1]] = x
-    return out
-
-
 def _apply_to_logs(log_kernels: Sequence[Floats], x: Floats, transposed: bool) -> Floats:
     n_pairs = len(x)
     for kernel in log_kernels:
         # Each turn takes the first axis and leaves it last.
         lines = x.reshape(n_pairs, len(kernel), -1).transpose(0, 2, 1).reshape(-1, len(kernel))
         x = np.empty(lines.shape)
-        log_product(_pad(lines), _pad(kernel.T if transposed else kernel), x)
+        log_product(pad_logs(lines), pad_logs(kernel.T if transposed else kernel), x)
     return x.reshape(n_pairs, -1)
 
 
@@ -56,7 +50,7 @@ def _with_one_replaced(items: Sequence[Any], replacements: Sequence[Any]) -> lis
 
 
 class FactoredSinkhorn:
-    """Solves batches of dense rows. Potentials are given on every bin."""
+    """Solves batches of dense rows. With NumPy, the objective comes with potentials."""
 
     def __init__(self, axis_costs: Sequence[Floats], settings: Settings, device: Device) -> None:
         self.costs, self.settings, self.device = axis_costs, settings, device
@@ -64,37 +58,33 @@ class FactoredSinkhorn:
         self._kernels = [device.put(kernel) for kernel in kernels]
         self._weighted = [device.put(k * cost) for k, cost in zip(kernels, axis_costs, strict=True)]
 
-    def _floored(self, a: Floats, b: Floats) -> tuple[Floats, Floats]:
+    def _floored(self, masses: Any, xp: Any) -> Any:
         least = self.settings.request.least_mass
-        return np.maximum(a, least), np.maximum(b, least)
+        return xp.where(masses < least, least, masses)
 
     def _results(
-        self, a: Floats, b: Floats, log_u: Floats, log_v: Floats, found: Scaled
+        self, a: Any, b: Any, log_u: Any, log_v: Any, found: Scaled, device: Device
     ) -> Results:
-        f, g = (
-            np.where(w > 0, self.settings.reg * (x - np.log(w)), 0.0)
-            for x, w in ((log_u, a), (log_v, b))
+        xp, reg = device.xp, self.settings.reg
+        f, g = (xp.where(w > 0, reg * (x - xp.log(w)), 0.0) for x, w in ((log_u, a), (log_v, b)))
+        objective = device.get(xp.sum(a * f, axis=1) + xp.sum(b * g, axis=1))
+        out = new_results(len(a))._replace(
+            values=objective, n_iter=found.n_iter, status=found.status
         )
-        return Results((a * f).sum(axis=1) + (b * g).sum(axis=1), found.n_iter, found.status, f, g)
+        return out._replace(left_potential=f, right_potential=g) if device.is_numpy else out
 
     @np.errstate(all="ignore")
-    def solve(self, a: Floats, b: Floats) -> Results:
-        """Scale the kernel itself. Pairs that this cannot solve are marked in ``status``."""
-        device, xp, (a, b) = self.device, self.device.xp, self._floored(a, b)
-        domain, left, right = (
-            Scalings(partial(_apply, self._kernels), device),
-            device.put(a),
-            device.put(b),
-        )
-        v = right
+    def solve(self, a: Any, b: Any) -> Results:
+        """Scale the kernel itself, on the device. Unsolved pairs are marked in ``status``."""
+        device, xp = self.device, self.device.xp
+        a, b = self._floored(a, xp), self._floored(b, xp)
+        domain, v = Scalings(partial(_apply, self._kernels), device), b
         if self.settings.max_iter is not None:
-            sums = domain.apply(xp.ones_like(left[:1]), True)
-            v = right / xp.where(sums >= SMALLEST_SUM, sums, math.nan)
-        found = scale_batch(domain, left, right, v, self.settings.schedule())
+            sums = domain.apply(xp.ones_like(a[:1]), True)
+            v = xp.where(b > 0, b / xp.where(sums >= SMALLEST_SUM, sums, math.nan), 0.0)
+        found = scale_batch(domain, a, b, v, self.settings.schedule())
         if self.settings.objective:
-            out = self._results(
-                a, b, device.get(xp.log(found.u)), device.get(xp.log(found.v)), found
-            )
+            out = self._results(a, b, xp.log(found.u), xp.log(found.v), found, device)
         else:
             out = new_results(len(a))._replace(n_iter=found.n_iter, status=found.status)
             for kernels in _with_one_replaced(self._kernels, self._weighted):
@@ -110,7 +100,7 @@ class FactoredSinkhorn:
     @np.errstate(all="ignore")
     def solve_in_logs(self, a: Floats, b: Floats) -> Results:
         """Work on logarithms, on the processor, lowering ``reg`` in stages."""
-        (a, b), reg = self._floored(a, b), self.settings.reg
+        a, b, reg = self._floored(a, np), self._floored(b, np), self.settings.reg
         domain, schedule = self._in_logs(reg), self.settings.schedule(_MOST_SWEEPS)
         log_b, g = np.log(b), np.zeros_like(b)
         if self.settings.max_iter is not None:
@@ -124,7 +114,7 @@ class FactoredSinkhorn:
                 )
                 stage /= _STAGE_RATIO
         found = scale_batch(domain, a, b, log_b + g / reg, schedule)
-        out = self._results(a, b, found.u, found.v, found)
+        out = self._results(a, b, found.u, found.v, found, Device())
         if not self.settings.objective:
             out.values[:] = 0.0
             logs = [cost / -reg for cost in self.costs]

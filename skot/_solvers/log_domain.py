@@ -91,6 +91,8 @@ def solve_absorbed(
         status, done, error = iterate(s, m, n, budget, schedule.tol, schedule.relaxation)
         sweeps += done
         last = sweeps + 1 >= schedule.max_sweeps
+        if s.stop[0]:
+            return status, sweeps
         if status == STOPPED and sweeps < schedule.max_sweeps:
             caution = newton_step(s, m, n, error, caution, w)
         elif status != OUT_OF_RANGE or (fresh and last and done == 0):

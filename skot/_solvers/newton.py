@@ -11,8 +11,7 @@ import numpy as np
 
 from skot._arrays import Floats
 from skot._jit import helper
-from skot._lanes import WIDTH, fma, load, splat, store
-from skot._solvers.problem import padded
+from skot._lanes import WIDTH, fma, load, splat, store, where
 from skot._solvers.scaling import Scaling, aligned, row_products
 
 _NEGLIGIBLE = 1e-15
@@ -46,25 +45,26 @@ def _add_row(graph: Floats, target: int, source: int, factor: float, n: int) -> 
 
 
 @helper
-def _find_step(s: Scaling, m: int, n: int, damping: float, w: Newton) -> None:
+def find_step(s: Scaling, m: int, n: int, damping: float, w: Newton) -> None:
+    """Write the damped Newton direction to ``w.step``."""
     graph, step, leak, share = w.graph, w.step, w.leak, len(w.graph) - 1
     for j in range(n):
         step[j], leak[j] = s.b[j] - s.v[j] * s.column_sum[j], damping
         for k in range(j & -WIDTH, n, WIDTH):
             store(graph, (j, k), splat(0.0))
     for i in range(m):
-        for j in range(padded(n)):
-            part = s.kernel[s.slot[i], j] * s.v[j] / s.row_sum[i]
-            graph[share, j] = part if part > _NEGLIGIBLE else 0.0
+        for j in range(0, n, WIDTH):
+            part = load(s.kernel, (s.slot[i], j)) * load(s.v, j) / splat(s.row_sum[i])
+            store(graph, (share, j), where(part > splat(_NEGLIGIBLE), part, splat(0.0)))
         for j in range(n):
-            if graph[share, j] > 0.0:
+            if graph[share, j] > 0.0 and not s.stop[0]:
                 _add_row(graph, j, share, s.a[i] * graph[share, j], n)
     for j in range(n):
         degree = leak[j]
         for k in range(j + 1, n):
             degree += graph[j, k]
         for k in range(j + 1, n):
-            if graph[j, k] > _NEGLIGIBLE * degree:
+            if graph[j, k] > _NEGLIGIBLE * degree and not s.stop[0]:
                 factor = graph[j, k] / degree
                 leak[k] += factor * leak[j]
                 step[k] += factor * step[j]
@@ -95,7 +95,7 @@ def _try_step(s: Scaling, m: int, n: int, length: float, w: Newton) -> float:
 @helper
 def newton_step(s: Scaling, m: int, n: int, error: float, caution: float, w: Newton) -> float:
     """Improve ``s.v``, just after a textbook sweep. Return the next step's caution."""
-    _find_step(s, m, n, caution * error / n, w)
+    find_step(s, m, n, caution * error / n, w)
     longest = 0.0
     for j in range(n):
         longest = max(longest, abs(w.step[j]))

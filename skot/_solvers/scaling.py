@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skot._arrays import Floats, Indices
+from skot._arrays import Floats, Indices, Ints
+from skot._interrupts import stop_flag
 from skot._jit import helper
 from skot._lanes import WIDTH, fma, load, smallest, splat, store, total, totals, where
 from skot._solvers.problem import CONVERGED, OUT_OF_RANGE, STOPPED
@@ -30,6 +31,7 @@ class Scaling(NamedTuple):
     v: Floats
     row_sum: Floats  # K v
     column_sum: Floats  # K' u
+    stop: Ints  # set by another thread to end the solve early
 
 
 def aligned(rows: int, columns: int) -> Floats:
@@ -44,7 +46,7 @@ def new_scaling(kernel_rows: int, m: int, n: int) -> Scaling:
     """Allocate for up to ``m`` rows and ``n`` columns."""
     (a, u, row_sum), (b, v, column_sum) = aligned(3, m), aligned(3, n)
     slot = np.zeros(m + WIDTH, np.uint32)
-    return Scaling(aligned(kernel_rows, n), slot, a, b, u, v, row_sum, column_sum)
+    return Scaling(aligned(kernel_rows, n), slot, a, b, u, v, row_sum, column_sum, stop_flag())
 
 
 @helper
@@ -141,7 +143,7 @@ def iterate(
         error += total(excess)
         if not error < math.inf:
             return OUT_OF_RANGE, sweeps, error
-        if error < tol or sweeps + 1 >= max_sweeps:
+        if error < tol or sweeps + 1 >= max_sweeps or s.stop[0]:
             return CONVERGED if error < tol else STOPPED, sweeps + 1, error
         if smallest(least) < SMALLEST_SUM:
             return OUT_OF_RANGE, sweeps, error

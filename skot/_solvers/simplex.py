@@ -48,7 +48,7 @@ def _optimise(tree: Tree, m: int, n: int) -> int:
     cost, potential, first_row = tree.cost, tree.potential, padded(n)
     block = min(m, max(2, _ARCS_PER_BLOCK // first_row))
     i, clean_rows, pivots = 0, 0, 0
-    while clean_rows < m:
+    while clean_rows < m and not tree.stop[0]:
         least, position = splat(0), splat(0)
         for _ in range(block):
             row_least = load(cost, (i, 0)) + load(potential, 0)

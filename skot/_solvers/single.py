@@ -1,19 +1,24 @@
-"""One problem of total mass 1, with a dense plan and potentials on every bin."""
+"""One problem whose masses are positive, with its dense plan."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.optimize import brentq
+from scipy.special import kl_div, rel_entr
 
-from skot._arrays import Flags, Floats
+from skot._arrays import Floats
+from skot._solvers.ascent import ascent_plan
 from skot._solvers.exact import exact_plan
 from skot._solvers.problem import CONVERGED
+from skot._solvers.regularizers import Entropy, Regularizer
 from skot._solvers.sinkhorn import Settings, first_potential, sinkhorn_plan
+from skot._solvers.unbalanced import unbalanced_plan_by_pot, unbalanced_potentials
 from skot._units import cost_spread
 
 
 class Solution(NamedTuple):
-    """A solved problem. Entropic potentials are relative to the product of the masses."""
+    """A solved problem. Regularised potentials are relative to the product of the masses."""
 
     plan: Floats
     value: float
@@ -22,54 +27,129 @@ class Solution(NamedTuple):
     g: Floats
     n_iter: int
     converged: bool
+    reg: float | None = None
+    history: Floats | None = None
 
-
-def _between(cost: Floats, rows: Flags, cols: Flags) -> Floats:
-    return cost if rows.all() and cols.all() else cost[np.ix_(rows, cols)]
+    def scaled(self, mass: float) -> "Solution":
+        """Give an exact or entropic solution of mass 1 another mass, in place."""
+        shift = (self.reg or 0.0) * math.log(mass)
+        self.plan[:] *= mass
+        return self._replace(
+            value=mass * self.value, objective=mass * (self.objective - shift), f=self.f - shift
+        )
 
 
 def solve_exact(a: Floats, b: Floats, cost: Floats) -> Solution:
-    """Solve without a regulariser."""
-    rows, cols = a > 0, b > 0
-    found = exact_plan(a[rows], b[cols], _between(cost, rows, cols))
-    used = np.flatnonzero(rows)[found.rows], np.flatnonzero(cols)[found.cols]
-    plan, f, g = np.zeros(cost.shape), np.empty(len(a)), np.empty(len(b))
-    plan[used], f[rows], g[cols] = found.mass, found.f, found.g
-    g[~cols] = (cost[np.ix_(rows, ~cols)] - found.f[:, None]).min(axis=0)
-    f[~rows] = (cost[~rows] - g).min(axis=1)
-    value = float(found.mass @ cost[used])
-    return Solution(plan, value, value, f, g, found.n_iter, True)
-
-
-def soft_minimum(excess: Floats, weights: Floats, reg: float) -> Floats:
-    """Return ``-reg * log(exp(-excess / reg) @ weights)``, without underflow."""
-    least = excess.min(axis=1)
-    with np.errstate(over="ignore"):
-        exponents = (least[:, None] - excess) / reg + np.log(weights)
-    return least - reg * logsumexp(exponents, axis=1) if len(excess) else least
+    """Solve without a regulariser, for masses that sum to 1."""
+    found, plan = exact_plan(a, b, cost), np.zeros(cost.shape)
+    plan[found.rows, found.cols] = found.mass
+    value = float(found.mass @ cost[found.rows, found.cols])
+    return Solution(plan, value, value, found.f, found.g, found.n_iter, True)
 
 
 def solve_entropic(
-    a: Floats, b: Floats, cost: Floats, reg: float, max_iter: int | None, tol: float
+    a: Floats,
+    b: Floats,
+    cost: Floats,
+    reg: float,
+    max_iter: int | None,
+    tol: float,
+    start: Floats | None = None,
 ) -> Solution:
-    """Solve with the entropy. Under ``max_iter``, empty rows count in the first half-sweep."""
-    rows, cols = a > 0, b > 0
-    inner = _between(cost, rows, cols)
-    start = None if max_iter is None else first_potential(cost, reg)[cols]
-    step = 1 + np.array(inner.shape) // 256  # a sample is enough to choose a method
-    settings = Settings(reg, tol, max_iter, spread=cost_spread(inner[:: step[0], :: step[1]]))
-    plan, out = sinkhorn_plan(a[rows], b[cols], inner, settings, start)
-    if inner is not cost:
-        plan, inner_plan = np.zeros(cost.shape), plan
-        plan[np.ix_(rows, cols)] = inner_plan
-    f, g = np.empty(len(a)), np.empty(len(b))
-    f[rows], g[cols] = out.left_potential[0], out.right_potential[0]
-    f[~rows] = soft_minimum(cost[np.ix_(~rows, cols)] - g[cols], b[cols], reg)
-    g[~cols] = soft_minimum(cost[np.ix_(rows, ~cols)].T - f[rows], a[rows], reg)
+    """Solve with the entropy, for masses that sum to 1. ``start`` is a `first_potential`."""
+    if max_iter is not None and start is None:
+        start = first_potential(cost, reg)
+    step = 1 + np.array(cost.shape) // 256  # a sample is enough to choose a method
+    sample = cost[:: step[0], :: step[1]]
+    plan, out = sinkhorn_plan(
+        a, b, cost, Settings(reg, tol, max_iter, spread=cost_spread(sample)), start
+    )
+    f, g, value = out.left_potential[0], out.right_potential[0], float(out.values[0])
     converged = bool(out.status[0] == CONVERGED)
     # The dual objective converges faster, but is not the objective of an unfinished plan.
     objective = float(a @ f + (b if converged else plan.sum(axis=0)) @ g)
-    value = float(out.values[0])
-    if reg > 1e8 * cost.max() and converged:
+    if reg > 1e8 * sample.max() and reg > 1e8 * cost.max():
         objective = value  # equal to eight digits, and free of reg times the rounding error
-    return Solution(plan, value, objective, f, g, int(out.n_iter[0]), converged)
+    return Solution(plan, value, objective, f, g, int(out.n_iter[0]), converged, reg)
+
+
+def solve_regularized(
+    a: Floats,
+    b: Floats,
+    cost: Floats,
+    phi: Regularizer,
+    settings: Settings,
+    start: Floats | None = None,
+) -> Solution:
+    """Solve by dual ascent, for masses with equal totals, and keep the history."""
+    plan, out, history = ascent_plan(a, b, cost, phi, settings, start)
+    f, g, converged = (
+        out.left_potential[0],
+        out.right_potential[0],
+        bool(out.status[0] == CONVERGED),
+    )
+    objective = history[-1, 0] + (0.0 if converged else (plan.sum(axis=0) - b) @ g)
+    if isinstance(phi, Entropy):
+        f = f - settings.reg  # as Sinkhorn defines it
+    return Solution(
+        plan,
+        float(out.values[0]),
+        float(objective),
+        f,
+        g,
+        int(out.n_iter[0]),
+        converged,
+        settings.reg,
+        history,
+    )
+
+
+def solve_constrained(a: Floats, b: Floats, cost: Floats, most: float, tol: float) -> Solution:
+    """Find the cheapest plan with ``KL(P | a x b) <= most``, for masses that sum to 1."""
+    product, spread = np.outer(a, b), cost_spread(cost)
+    if most == 0 or spread == 0:
+        value = float(a @ cost @ b)
+        return Solution(product, value, value, cost @ b - value, a @ cost, 1, True)
+    exact = solve_exact(a, b, cost)
+    if rel_entr(exact.plan, product).sum() <= most:
+        return exact
+
+    def entropic(log_reg: float) -> Solution:
+        return solve_entropic(a, b, cost, spread * math.exp(log_reg), None, min(tol, 1e-10))
+
+    def excess(log_reg: float) -> float:
+        return float(kl_div(entropic(log_reg).plan, product + 1e-320).sum()) - most
+
+    # The information falls as reg rises. Where optimal plans tie, it may never reach `most`.
+    low = high = 0.0
+    while excess(high) > 0 and high < 36:
+        low, high = high, high + 3
+    while (at_low := excess(low)) < 0 and low > -24:
+        low, high = low - 3, low
+    bracketed = at_low > 0 > excess(high)
+    found = entropic(
+        brentq(excess, low, high, xtol=1e-9) if bracketed else low if at_low <= 0 else high
+    )
+    return found._replace(objective=found.value)
+
+
+def solve_unbalanced(
+    a: Floats,
+    b: Floats,
+    cost: Floats,
+    penalty: float,
+    reg: float | None,
+    max_iter: int | None,
+    tol: float,
+) -> Solution:
+    """Solve with KL penalties in place of the marginals, for any masses."""
+    if reg is None:
+        plan, f, g, n_iter = unbalanced_plan_by_pot(a, b, cost, penalty, tol)
+        converged, objective = True, 0.0
+    else:
+        f, g, n_iter, converged = unbalanced_potentials(a, b, cost, reg, penalty, max_iter, tol)
+        plan = np.exp((f[:, None] + g - cost) / reg + np.log(a)[:, None] + np.log(b))
+        objective = reg * kl_div(plan, np.outer(a, b) + 1e-320).sum()
+    objective += penalty * (kl_div(plan.sum(axis=1), a).sum() + kl_div(plan.sum(axis=0), b).sum())
+    value = float(np.vdot(plan, cost))
+    return Solution(plan, value, value + float(objective), f, g, n_iter, converged, reg)

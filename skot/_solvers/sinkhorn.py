@@ -1,13 +1,15 @@
 """Entropic transport: picks, for each pair, the cheapest method that is right for it."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from skot._arrays import Floats, Ints
 from skot._blocks import Block
+from skot._interrupts import run_stoppably
 from skot._lanes import WIDTH
-from skot._solvers.exact import exact_pairs
+from skot._solvers.exact import exact_potentials
 from skot._solvers.exponential import exponentiate
 from skot._solvers.log_domain import Dual, Schedule
 from skot._solvers.newton import new_newton
@@ -18,7 +20,6 @@ from skot._solvers.problem import (
     Results,
     new_results,
     oriented_shape,
-    padded,
 )
 from skot._solvers.scaling import SMALLEST_SUM, Scaling, aligned, new_scaling
 from skot._solvers.sinkhorn_kernels import (
@@ -65,6 +66,14 @@ class Settings:
             results.status == OUT_OF_RANGE if fixed else results.status != CONVERGED
         )
 
+    def require_convergence(self, results: Results) -> None:
+        """Raise, after the last method, if any pair is unsolved."""
+        if (failed := self.unsolved(results)).size:
+            raise RuntimeError(
+                f"The solver did not reach tol={self.tol:g} for {len(failed)} pairs. Raise reg or "
+                f"tol, or use exact transport."
+            )
+
     def schedule(self, max_sweeps: int = _SWEEPS_BEFORE_NEWTON) -> Schedule:
         """Return textbook sweeps under ``max_iter``, and over-relaxed ones otherwise."""
         if self.max_iter is not None:
@@ -81,11 +90,9 @@ class Settings:
 
 def gibbs_kernel(cost: Floats, reg: float) -> Floats:
     """Return ``exp(-cost / reg)``, with zeros for entries close to underflow."""
-    buffer = np.zeros(padded(cost.size))
-    kernel = buffer[: cost.size].reshape(cost.shape)
     with np.errstate(over="ignore"):
-        np.divide(cost, -reg, out=kernel)
-    exponentiate(buffer)
+        kernel: Floats = np.divide(cost, -reg, order="C")
+    exponentiate(kernel.reshape(-1))
     return kernel
 
 
@@ -96,7 +103,8 @@ def first_potential(cost: Floats, reg: float) -> Floats:
     return least - reg * np.log(gibbs_kernel(cost.T - least[:, None], reg).sum(axis=1))
 
 
-def _new_duals(m: int, n: int) -> tuple[Dual, Dual]:
+def new_duals(m: int, n: int) -> tuple[Dual, Dual]:
+    """Allocate both sides' potentials."""
     f, g = (Dual(np.zeros(size), np.zeros(size + WIDTH, np.uint32)) for size in (m, n))
     return f, g
 
@@ -108,22 +116,20 @@ def _solve_from(
     m, n = oriented_shape(widths, pairs)
     out, state = new_results(len(pairs.left), *widths), new_scaling(m, m, n)
     newton = new_newton(n if schedule.newton else 0)
-    solve_from_potentials(
-        block, pairs, schedule, settings.request, start, state, *_new_duals(m, n), newton, out
+    arguments = settings.request, start, state, *new_duals(m, n), newton, out
+    steps = len(pairs.left) * m * n * (n * 100 if schedule.newton else schedule.max_sweeps)
+    run_stoppably(
+        partial(solve_from_potentials, block, pairs, schedule, *arguments), state.stop, steps
     )
     return out, state
 
 
 def _solve_from_exact(block: Block, pairs: Pairs, settings: Settings) -> tuple[Results, Scaling]:
     """Start from the exact potentials, which entropic ones approach as ``reg`` falls."""
-    nothing_shared = block._replace(twin=np.full_like(block.twin, block.matrix.shape[1]))
-    start = exact_pairs(nothing_shared, pairs, potentials=True)
-    out, state = _solve_from(block, pairs, settings, settings.newton_schedule(), start)
-    if (out.status != CONVERGED).any():
-        raise RuntimeError(
-            f"Sinkhorn did not reach tol={settings.tol:g} for {np.count_nonzero(out.status)} "
-            "pairs. Raise reg or tol, or use exact transport."
-        )
+    out, state = _solve_from(
+        block, pairs, settings, settings.newton_schedule(), exact_potentials(block, pairs)
+    )
+    settings.require_convergence(out)
     return out, state
 
 
@@ -161,9 +167,9 @@ def _solve_shared(
     slab = Slab(shared, first_scale, aligned(slots, n), np.full(slots, -1))
     order = np.argsort(np.where(pairs.swapped, ~pairs.left, pairs.right), kind="stable")
     state, schedule = new_scaling(slots, m, n), settings.schedule()
-    solve_on_shared_kernel(
-        block, pairs, order, schedule, settings.request, slab, state, *_new_duals(m, n), out
-    )
+    arguments = order, schedule, settings.request, slab, state, *new_duals(m, n), out
+    steps = len(order) * m * n * schedule.max_sweeps
+    run_stoppably(partial(solve_on_shared_kernel, block, pairs, *arguments), state.stop, steps)
 
 
 def sinkhorn_pairs(

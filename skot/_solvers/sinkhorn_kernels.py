@@ -31,7 +31,8 @@ class Slab(NamedTuple):
 
 
 @helper
-def _load(side: Side, row: int, least_mass: float, mass: Floats, offset: Indices) -> int:
+def load_row(side: Side, row: int, least_mass: float, mass: Floats, offset: Indices) -> int:
+    """Write a row's masses and offsets, padded. Return its number of bins."""
     first = side.indptr[row]
     size = side.indptr[row + 1] - first
     for k in range(size):
@@ -95,8 +96,8 @@ def solve_on_shared_kernel(
             rows, x, cols, y = cols, y, rows, x
         if columns != 2 * y + pairs.swapped[k]:
             columns = 2 * y + pairs.swapped[k]
-            n = _load(cols, y, request.least_mass, s.b, g.offset)
-        m = _load(rows, x, request.least_mass, s.a, f.offset)
+            n = load_row(cols, y, request.least_mass, s.b, g.offset)
+        m = load_row(rows, x, request.least_mass, s.a, f.offset)
         for i in range(m):
             slot = s.slot[i] = rows.bins[rows.indptr[x] + i]
             if slab.owner[slot] != columns:
@@ -150,8 +151,8 @@ def solve_from_potentials(
         first_potential = start.right_potential
         if pairs.swapped[k]:
             rows, x, cols, y, first_potential = cols, y, rows, x, start.left_potential
-        m = _load(rows, x, request.least_mass, s.a, f.offset)
-        n = _load(cols, y, request.least_mass, s.b, g.offset)
+        m = load_row(rows, x, request.least_mass, s.a, f.offset)
+        n = load_row(cols, y, request.least_mass, s.b, g.offset)
         reg = schedule.reg
         for j in range(n):
             g.potential[j] = first_potential[k, j]

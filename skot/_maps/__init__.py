@@ -1,0 +1,1 @@
+"""Maps that move one domain's rows onto another's. They know nothing of estimators."""

@@ -1,0 +1,71 @@
+"""Weighted rows, and the alignment of their centres and sizes."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skot._arrays import Floats
+from skot._units import power_of_two
+
+
+class Domain(NamedTuple):
+    """Rows with positive weights that sum to 1.
+
+    ``labels`` are class codes (-1 if unknown), a matrix of real targets (NaN if unknown),
+    or None.
+    """
+
+    points: Floats
+    weights: Floats
+    labels: Any = None
+
+    @property
+    def has_classes(self) -> bool:
+        """Whether the labels are class codes."""
+        return self.labels is not None and self.labels.ndim == 1
+
+    @property
+    def centre(self) -> Floats:
+        """The mean row."""
+        return self.points[0] + self.weights @ (self.points - self.points[0])
+
+    @property
+    def radius(self) -> float:
+        """The root mean square distance from the centre."""
+        offsets = self.points - self.centre
+        unit = power_of_two(float(abs(offsets).max()))
+        return unit * math.sqrt(self.weights @ np.square(offsets / unit).sum(axis=1))
+
+    def take(self, rows: Any) -> "Domain":
+        """Keep some of the rows."""
+        labels = None if self.labels is None else self.labels[rows]
+        return Domain(self.points[rows], self.weights[rows] / self.weights[rows].sum(), labels)
+
+    def class_weights(self) -> Floats:
+        """Return each row's weight, in the column of its class."""
+        return (self.labels[:, None] == np.arange(self.labels.max() + 1)) * self.weights[:, None]
+
+
+class Alignment(NamedTuple):
+    """The map ``(x - origin) * ratio + destination``."""
+
+    origin: Floats | float = 0.0
+    ratio: float = 1.0
+    destination: Floats | float = 0.0
+
+    @classmethod
+    def between(cls, source: Domain, target: Domain, resize: bool = True) -> "Alignment":
+        """Match the centres, and perhaps the radii."""
+        sizes = source.radius, target.radius
+        return cls(
+            source.centre, sizes[1] / sizes[0] if resize and all(sizes) else 1.0, target.centre
+        )
+
+    def forward(self, X: Floats) -> Floats:
+        """Apply the map."""
+        return (X - self.origin) * self.ratio + self.destination
+
+    def backward(self, X: Floats) -> Floats:
+        """Undo the map."""
+        return (X - self.destination) / self.ratio + self.origin

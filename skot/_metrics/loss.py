@@ -1,0 +1,37 @@
+"""The entropic objective as a loss, with its gradient."""
+
+import numpy as np
+
+from skot._arrays import Floats
+from skot._geometry import MatrixGeometry
+from skot._measures import pack_rows
+from skot._metrics.base import Options
+from skot._metrics.sinkhorn import Sinkhorn
+
+
+class _Objective(Sinkhorn):
+    _reports_objective = True
+
+
+class TransportLoss:
+    """Compares each predicted distribution with its own row of ``targets``."""
+
+    def __init__(self, targets: Floats, cost: Floats, reg: float) -> None:
+        self.soft = np.flatnonzero(np.count_nonzero(targets, axis=1) > 1)
+        # Against a single class the plan is forced, and the loss is linear.
+        self.slopes, self.targets = targets @ cost.T, pack_rows(targets[self.soft])
+        self.metric = _Objective(
+            MatrixGeometry(cost, 1.0), Options(min(reg, 1e6), None, 1e-10, 1, 0)
+        )
+
+    def __call__(self, predictions: Floats) -> tuple[Floats, Floats]:
+        """Return each row's loss, and its gradient up to a constant."""
+        losses, slopes = np.einsum("ik,ik->i", predictions, self.slopes), self.slopes.copy()
+        if self.soft.size and self.metric.settings.objective:
+            rows, own = (
+                np.arange(len(self.soft)),
+                pack_rows(np.maximum(predictions[self.soft], 1e-40)),
+            )
+            found = self.metric.solve(own, self.targets, rows, rows, potentials=True)
+            losses[self.soft], slopes[self.soft] = found.values, found.left_potential
+        return losses, slopes

@@ -1,0 +1,210 @@
+"""A linear classifier trained on the cost of transporting its prediction to the label."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import minimize
+from scipy.special import log_softmax, softmax
+from sklearn.base import ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.preprocessing import StandardScaler, normalize
+from sklearn.utils import Tags, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
+
+from skot._arrays import Floats
+from skot._checks import check_count, check_number, warn
+from skot._estimator import Estimator
+from skot._geometry.ground import check_costs
+from skot._inputs import check_cost, check_sparse_structure
+from skot._metrics.loss import TransportLoss
+
+
+class WassersteinLossClassifier(ClassifierMixin, Estimator):
+    """A softmax model whose loss knows which mistakes are near (Frogner et al. 2015).
+
+    For predictions ``h`` and labels ``y``, it minimises the sum over rows of
+    ``O(h, y) + kl_weight * KL(y | h)``, plus ``|coef|^2 / (2 C)``. ``O`` is the entropic
+    transport objective; for a single label, it is the expected cost of the prediction.
+
+    Parameters
+    ----------
+    cost : array-like of shape (n_classes, n_classes), default=None
+        ``cost[i, j]`` is the cost of predicting class ``i`` when the label is ``j``. It is
+        divided by its mean, so its unit does not matter. None makes all mistakes equal.
+    classes : array-like of shape (n_classes,), default=None
+        The class of each row of ``cost``. None means the sorted labels in ``y``. Give it if
+        a training split may lack a class.
+    kl_weight : float, default=0.1
+        The weight of the KL term, which keeps gradients alive where the model is wrong.
+    reg : float, default=0.05
+        The entropic regularisation for label distributions, as a share of the mean cost.
+    C : float, default=10.0
+        The inverse strength of the L2 penalty. This loss is flatter than the logistic one,
+        so it needs a larger ``C``.
+    max_iter : int, default=1000
+        The most L-BFGS iterations.
+    tol : float, default=1e-5
+        The size of the gradient at which to stop.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels.
+    coef_ : ndarray of shape (n_classes, n_features)
+        The weights.
+    intercept_ : ndarray of shape (n_classes,)
+        The offsets.
+    n_iter_ : int
+        The iterations done.
+    n_features_in_ : int
+        The number of features.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The column names, if ``X`` had any.
+
+    Examples
+    --------
+    >>> from skot import WassersteinLossClassifier
+    >>> cost = [[0, 1, 2], [1, 0, 1], [2, 1, 0]]
+    >>> model = WassersteinLossClassifier(cost, classes=["low", "mid", "top"], C=100)
+    >>> model.fit([[0], [5], [10]], ["low", "mid", "top"]).predict([[4]]).tolist()
+    ['mid']
+    """
+
+    def __init__(
+        self,
+        cost: Any = None,
+        *,
+        classes: Any = None,
+        kl_weight: float = 0.1,
+        reg: float = 0.05,
+        C: float = 10.0,
+        max_iter: int = 1000,
+        tol: float = 1e-5,
+    ) -> None:
+        self.cost = cost
+        self.classes = classes
+        self.kl_weight = kl_weight
+        self.reg = reg
+        self.C = C
+        self.max_iter = max_iter
+        self.tol = tol
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Fit to labels, or to label distributions of shape (n_samples, n_classes)."""
+        with self._fitting():
+            for name in ("reg", "C", "kl_weight", "tol"):
+                check_number(getattr(self, name), name, zero=name in ("kl_weight", "tol"))
+            check_count(self.max_iter, "max_iter")
+            check_sparse_structure(X)
+            X, y = validate_data(
+                self, X, y, accept_sparse="csr", dtype=np.float64, multi_output=True
+            )
+            targets = self._read_targets(y)
+            risk = _Risk(
+                X,
+                targets,
+                TransportLoss(targets, self._scaled_cost(), self.reg),
+                self.kl_weight,
+                self.C,
+            )
+            options = {"maxiter": self.max_iter, "gtol": self.tol, "ftol": 1e-12, "maxls": 50}
+            found = minimize(
+                risk,
+                np.zeros((X.shape[1] + 1) * targets.shape[1]),
+                jac=True,
+                method="L-BFGS-B",
+                options=options,
+            )
+            if found.status == 1:
+                warn(
+                    f"L-BFGS stopped at max_iter={self.max_iter}, short of tol.", ConvergenceWarning
+                )
+            weights, self.intercept_ = risk.model(found.x)
+            self.coef_, self.n_iter_ = weights.T, max(1, found.nit)
+        return self
+
+    def _read_targets(self, y: Any) -> Floats:
+        if y.ndim == 2 and y.shape[1] > 1:
+            y = np.asarray(y.toarray() if sparse.issparse(y) else y, np.float64)
+            check_non_negative(y, "label distributions")
+            if not y.any(axis=1).all():
+                raise ValueError(
+                    f"Row {y.any(axis=1).argmin()} of y is all zero, so it names no class."
+                )
+            self.classes_ = (
+                np.arange(y.shape[1]) if self.classes is None else np.array(self.classes)
+            )
+            if self.classes_.shape != y.shape[1:]:
+                raise ValueError(
+                    f"y has {y.shape[1]} columns, but classes has shape {self.classes_.shape}."
+                )
+            return normalize(y, "l1")
+        y = column_or_1d(y, warn=True)
+        check_classification_targets(y)
+        self.classes_ = np.unique(y) if self.classes is None else np.array(self.classes)
+        matches = y[:, None].astype(object) == self.classes_.astype(object)
+        if (strays := matches.sum(axis=1) != 1).any():
+            raise ValueError(
+                f"classes must hold each label once, but not so {y[strays].tolist()[0]!r}."
+            )
+        return matches.astype(np.float64)
+
+    def _scaled_cost(self) -> Floats:
+        n = len(self.classes_)
+        cost = 1 - np.eye(n) if self.cost is None else check_cost(self.cost)
+        if np.shape(cost) != (n, n):
+            raise ValueError(
+                f"cost must be a matrix of shape {(n, n)}. If y lacks some classes, give classes."
+            )
+        check_costs(cost)
+        cost = cost / (cost.max() or 1.0)
+        return cost / (cost.mean() or 1.0)
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Return the predicted distribution over ``classes_``."""
+        check_is_fitted(self)
+        check_sparse_structure(X)
+        X = validate_data(self, X, reset=False, accept_sparse="csr", dtype=np.float64)
+        return softmax(X @ self.coef_.T + self.intercept_, axis=1)
+
+    def predict(self, X: Any) -> Any:
+        """Return the most probable class."""
+        winners = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[winners]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+class _Risk:
+    """The mean loss and its gradient, in standardised features, where L-BFGS is fastest."""
+
+    def __init__(
+        self, X: Any, targets: Floats, loss: TransportLoss, kl_weight: float, C: float
+    ) -> None:
+        self.X, self.targets, self.loss, self.kl_weight = X, targets, loss, kl_weight
+        self.ridge, moments = 1 / (C * len(targets)), StandardScaler(with_mean=False).fit(X)
+        self.mean, self.scale = moments.mean_, np.sqrt(moments.var_ + 10 * self.ridge)[:, None]
+
+    def model(self, parameters: Floats) -> tuple[Floats, Floats]:
+        """Return the weights and the intercept, in the features' own units."""
+        table = parameters.reshape(len(self.scale) + 1, -1)
+        weights = table[:-1] / self.scale
+        return weights, table[-1] - self.mean @ weights
+
+    def __call__(self, parameters: Floats) -> tuple[float, Floats]:
+        weights, intercept = self.model(parameters)
+        log_h = log_softmax(self.X @ weights + intercept, axis=1)
+        h, n = np.exp(log_h), len(log_h)
+        losses, slopes = self.loss(h)
+        value = (losses.sum() - self.kl_weight * np.vdot(self.targets, log_h)) / n
+        by_logit = h * (slopes - np.einsum("ik,ik->i", h, slopes)[:, None])
+        by_logit = (by_logit + self.kl_weight * (h - self.targets)) / n
+        by_intercept = by_logit.sum(axis=0)
+        by_weight = self.X.T @ by_logit - np.outer(self.mean, by_intercept) + self.ridge * weights
+        value += self.ridge / 2 * np.vdot(weights, weights)
+        return float(value), np.vstack([by_weight / self.scale, by_intercept]).ravel()
