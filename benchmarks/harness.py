@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-ROUNDS = 3
+ROUNDS, PATIENCE = 3, 10  # no new round starts after this many seconds
 
 
 class Race(NamedTuple):
@@ -22,6 +22,7 @@ class Race(NamedTuple):
     unit: str = "pair"
     peer_share: float = 1.0
     agree: Callable | None = None
+    compiles: bool = True  # whether to make an untimed first call
 
 
 def first_values_agree(ours, theirs, rtol=1e-9):
@@ -46,9 +47,10 @@ def duration(seconds):
 
 
 def run(race):
-    race.ours()  # compile
-    times = []
-    for _ in range(ROUNDS):
+    times, start = [], time.perf_counter()
+    if race.compiles:
+        race.ours()
+    while not times or (len(times) < ROUNDS and time.perf_counter() - start < PATIENCE):
         (ours, found), (peer, expected) = timed(race.ours), timed(race.peer)
         (race.agree or first_values_agree)(found, expected)
         times.append((ours / race.units, peer / (race.units * race.peer_share)))

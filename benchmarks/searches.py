@@ -105,6 +105,7 @@ def grid_search(data):
         "search",
         600 / pairs,
         agree,
+        compiles=False,
     )
 
 

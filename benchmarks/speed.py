@@ -5,12 +5,13 @@ import warnings
 
 import harness
 import matrices
+import problems
 import searches
 from datasets import Data, Missing
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
-GROUPS = {"matrices": matrices, "searches": searches}
+GROUPS = {"matrices": matrices, "searches": searches, "problems": problems}
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--data", help="the folder of .npz files; without it, those rows are skipped")

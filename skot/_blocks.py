@@ -7,6 +7,11 @@ import numpy as np
 from skot._arrays import Floats, Indices, Ints
 
 
+def flat_cost(cost: Floats) -> Floats:
+    """Flatten a user's matrix. A read-only one is copied, or kernels would compile again."""
+    return cost.ravel() if cost.flags.writeable else cost.flatten()
+
+
 class Side(NamedTuple):
     """Sparse rows of masses. Bin ``k`` starts at ``k * stride`` in the flat cost matrix."""
 
@@ -49,5 +54,4 @@ class Block(NamedTuple):
             Side(np.array([0, len(w)]), np.arange(len(w), dtype=np.uint32), w, stride)
             for w, stride in ((a, len(b)), (b, 1))
         )
-        flat = np.require(cost, np.float64, ["C", "W"]).ravel()
-        return cls(flat, np.full(len(a), len(b), np.uint32), left, right)
+        return cls(flat_cost(cost), np.full(len(a), len(b), np.uint32), left, right)

@@ -8,9 +8,8 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_array
 
-from skot._arrays import Floats
+from skot._arrays import Floats, check_non_negative
 
 
 def check_number(value: Any, name: str, *, zero: bool = False, optional: bool = False) -> None:
@@ -39,16 +38,27 @@ def check_choice(value: Any, name: str, choices: Collection[Any]) -> None:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
 
 
+def as_floats(values: Any, name: str) -> Floats:
+    """Convert to float64. ``check_array`` would take longer than a small solve."""
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind == "c" or (np.ma.isMaskedArray(values) and np.ma.is_masked(values)):
+            raise TypeError
+        return array.astype(np.float64, copy=False)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be a dense, unmasked array of real numbers.") from error
+
+
 def check_masses(values: Any, name: str, size: int | None = None) -> Floats:
     """Return a vector of finite, non-negative masses that are not all zero."""
-    if len(shape := np.asarray(values).shape) != 1:
-        raise ValueError(f"{name} must be one-dimensional, but has shape {shape}.")
-    masses: Floats = check_array(values, ensure_2d=False, dtype=np.float64, input_name=name)
+    masses = as_floats(values, name)
+    if masses.ndim != 1 or masses.size == 0:
+        raise ValueError(
+            f"{name} must be one-dimensional and not empty, but has shape {masses.shape}."
+        )
     if size is not None and len(masses) != size:
         raise ValueError(f"{name} has {len(masses)} entries, but {size} are needed.")
-    if masses.min() < 0:
-        raise ValueError(f"{name} contains a negative value, at position {masses.argmin()}.")
-    if not masses.any():
+    if check_non_negative(masses, name) == 0:
         raise ValueError(f"{name} is all zero: at least one weight must be positive.")
     return masses
 

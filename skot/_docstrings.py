@@ -16,8 +16,9 @@ support : {"line", "grid", "clouds"}, tuple or array-like, default=None
     unless ``cost`` is a matrix.
 cost : str, callable or array-like of shape (n_bins, n_bins), default="euclidean"
     The cost of moving a unit of mass between two bins: ``"euclidean"``,
-    ``"sqeuclidean"``, ``"cityblock"``, ``"cosine"``, another name or a callable as for
-    SciPy's ``cdist``, or a non-negative matrix, which need not be symmetric.
+    ``"sqeuclidean"``, ``"cityblock"``, ``"cosine"``, another name or a function of two
+    points as for SciPy's ``cdist``, or a non-negative matrix, which need not be
+    symmetric.
 p : float, default=1
     The cost is raised to ``p``, and the ``p``-th root of the result is returned.
 metric : str
@@ -29,7 +30,7 @@ metric : str
     ``"emd"`` if ``reg`` is None, else ``"sinkhorn"``.
 reg : float, default=None
     The Sinkhorn metrics' regularisation, in units of ``cost**p``. None gives them 0.05
-    of the mean of ``cost**p`` over the support.
+    of the mean of ``cost**p`` over the support, bar costs above 1,000 times the median.
 regularizer : {"entropy", "quadratic"} or Tsallis, default="entropy"
     The function ``Phi`` in ``reg * sum(a[i] * b[j] * Phi(P[i, j] / (a[i] * b[j])))``,
     which takes the place of the KL term. ``"quadratic"`` is ``z**2 / 2``.

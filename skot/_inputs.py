@@ -11,7 +11,7 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import check_non_negative
 
 from skot._arrays import Floats
-from skot._checks import check_masses
+from skot._checks import as_floats, check_masses
 from skot._measures import Measures, pack_clouds
 from skot.cloud import Cloud
 
@@ -43,7 +43,12 @@ def check_support(support: Any) -> Any:
     points = check_array(
         support, ensure_2d=False, dtype=[np.float64, np.float32], input_name="support"
     )
-    return points[:, None] if points.ndim == 1 else points
+    # A copy guards against later changes, but huge embeddings are not worth holding twice.
+    return (
+        points.reshape(len(points), -1).copy()
+        if points.nbytes <= 2**27
+        else points.reshape(len(points), -1)
+    )
 
 
 def check_cost(cost: Any) -> Any:
@@ -58,8 +63,22 @@ def check_cost(cost: Any) -> Any:
     return check_array(cost, dtype=np.float64, copy=True, input_name="cost")
 
 
-def check_sparse_structure(X: Any) -> None:
-    """Refuse a sparse matrix whose indices point outside it."""
+def check_labels_agree(X: Any, **tables: Any) -> None:
+    """Refuse pandas tables that label the bins of ``X`` in another order."""
+    for name, table in tables.items():
+        for labels in (
+            getattr(table, "axes", [])[: 2 if name == "cost" else 1]
+            if hasattr(X, "columns")
+            else ()
+        ):
+            if set(labels) == set(X.columns) and list(labels) != list(X.columns):
+                raise ValueError(f"{name} lists the columns of X in another order. Reindex it.")
+
+
+def check_storage(X: Any) -> None:
+    """Refuse masked values, and a sparse matrix whose indices point outside it."""
+    if np.ma.isMaskedArray(X) and np.ma.is_masked(X):
+        raise ValueError("The data have masked values. Fill them first, as with X.filled(0).")
     if sparse.issparse(X) and X.format in ("csr", "csc", "bsr"):
         X.copy().check_format(full_check=True)
 
@@ -78,12 +97,14 @@ def _stack(samples: Any) -> Any:
 
 def read_matrix(X: Any, validate: Validator) -> tuple[Any, tuple[int, ...]]:
     """Return ``X`` as a checked matrix with flat rows, and the shape of one sample."""
-    check_sparse_structure(X)
+    if isinstance(X, list | tuple) and X and all(map(sparse.issparse, X)):
+        X = sparse.vstack([row.reshape(1, -1) for row in X])
+    check_storage(X)
     if not hasattr(X, "shape") or getattr(X, "dtype", None) == np.dtype(object):
         X = _stack(X)
     shape = tuple(X.shape[1:])
     if len(shape) > 1:
-        X = np.asarray(X).reshape(X.shape[0], math.prod(shape))
+        X = (X if sparse.issparse(X) else np.asarray(X)).reshape(X.shape[0], math.prod(shape))
     X = validate(X, accept_sparse="csr", dtype=np.float64)
     check_non_negative(X, "skot: each row is a distribution of mass")
     return X, shape
@@ -93,10 +114,15 @@ def read_clouds(X: Any) -> Measures:
     """Check and pack a sequence of clouds."""
     if sparse.issparse(X) or isinstance(X, Cloud) or not hasattr(X, "__len__") or len(X) == 0:
         raise ValueError("With support='clouds', X must be a non-empty sequence of clouds.")
+    names: list[Any] = []
     points: list[Floats] = []
     weights: list[Floats] = []
     for k, sample in enumerate(np.asarray(X) if hasattr(X, "columns") else X):
         cloud = sample if isinstance(sample, Cloud) else Cloud(sample)
+        if hasattr(cloud.points, "columns") and (own := list(cloud.points.columns)) != (
+            names := names or own
+        ):
+            raise ValueError(f"Cloud {k} has columns {own}, but an earlier one has {names}.")
         places = _read_points(cloud.points, f"Cloud {k}")
         if points and places.shape[1] != points[0].shape[1]:
             raise ValueError(
@@ -111,12 +137,7 @@ def read_clouds(X: Any) -> Measures:
 
 
 def _read_points(points: Any, name: str) -> Floats:
-    # check_array takes longer than a small solve, so it is not called for each cloud.
-    try:
-        places: Floats = np.asarray(points, None if np.iscomplexobj(points) else np.float64)
-        places = places.astype(np.float64, casting="same_kind", copy=False)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} is not an array of real numbers or a skot.Cloud.") from error
+    places = as_floats(points, name)
     if places.ndim not in (1, 2):
         raise ValueError(f"{name} must have shape (n_points, dim), not {places.shape}.")
     if places.size == 0:

@@ -20,7 +20,8 @@ _LONG = 10**9  # steps of a kernel's inner loop, at most; fewer end within a sec
 
 def stop_flag() -> Ints:
     """Return the flag of the parallel call in progress, or else a new one."""
-    return _FLAG.get(np.zeros(1, np.int64))
+    stop = _FLAG.get(None)
+    return np.zeros(1, np.int64) if stop is None else stop
 
 
 def under_flag(stop: Ints, work: Callable[..., T], *arguments: Any) -> T:

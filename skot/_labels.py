@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+_MOST_FLOAT_CLASSES = 20
+
 
 def _is_unknown(label: Any) -> bool:
     # NaN differs from itself, and pandas' NA refuses to say.
@@ -40,7 +42,7 @@ def read_labels(
 ) -> tuple[list[Any] | None, Any, Any]:
     """Return the classes (None for regression), and both domains' labels as `Domain` holds them.
 
-    Floats are classes if they are all whole, as in scikit-learn.
+    Floats are classes if they are all whole, unless ``y_target`` is given and they are many.
     """
     if y is None:
         if y_target is not None:
@@ -52,8 +54,13 @@ def read_labels(
         raise ValueError("y contains NaN or None. Only y_target may have unknown labels.")
     if other is not None and all(map(_is_unknown, other.flat)):
         other = None
-    if own.ndim == 2 or any(
-        isinstance(v, float | np.floating) and not float(v).is_integer() for v in own
+    if own.ndim == 2 and other is None:
+        return None, None, None  # several outputs matter only beside the target's
+    floats = [float(v) for v in own.flat if isinstance(v, float | np.floating)]
+    if (
+        own.ndim == 2
+        or not all(map(float.is_integer, floats))
+        or (other is not None and len(set(floats)) > _MOST_FLOAT_CLASSES)
     ):
         numbers = _as_numbers(own, "y"), None if other is None else _as_numbers(other, "y_target")
         if other is not None and other.shape[1:] != own.shape[1:]:
@@ -65,7 +72,7 @@ def read_labels(
         if strays := {v for v in other.flat if not _is_unknown(v) and v not in codes}:
             raise ValueError(
                 f"y_target has labels that y lacks, such as {next(iter(strays))!r}. Mark unknown "
-                f"labels with None or NaN. For regression, y must hold non-integer floats."
+                f"labels with None or NaN. For regression, y must hold floats."
             )
         other = np.array([-1 if _is_unknown(v) else codes[v] for v in other.flat])
     return classes, np.array([codes[v] for v in own]), other

@@ -14,7 +14,7 @@ from skot._checks import check_choice, check_count
 from skot._engine.collectors import Collector, Nearest, Neighbors
 from skot._engine.search import Search, find_neighbors, select_neighbors
 from skot._estimator import DistanceEstimator
-from skot._inputs import check_sparse_structure, is_named
+from skot._inputs import check_storage, is_named
 
 
 class NeighborsBase(DistanceEstimator):
@@ -41,7 +41,7 @@ class NeighborsBase(DistanceEstimator):
             self.n_iter_ = max(self.n_iter_, rows.index.tally.n_iter)
 
     def _read_distances(self, X: Any, reset: bool) -> Any:
-        check_sparse_structure(X)
+        check_storage(X)
         X = validate_data(self, X, reset=reset, accept_sparse="csr", dtype=np.float64)
         check_non_negative(X, "a precomputed distance matrix")
         return X

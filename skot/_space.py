@@ -16,6 +16,7 @@ from skot._inputs import (
     SUPPORT_CHOICES,
     Validator,
     check_cost,
+    check_labels_agree,
     check_support,
     is_named,
     read_clouds,
@@ -152,6 +153,7 @@ class Space:
         cls, parameters: Parameters, X: Any, validate: Validator
     ) -> tuple["Space", Measures]:
         """Build the space for the first data that it meets, and read them."""
+        check_labels_agree(X, support=parameters.support, cost=parameters.cost)
         parameters = parameters.checked()
         if is_named(parameters.support, "clouds"):
             clouds = read_clouds(X)

@@ -19,3 +19,8 @@ def cost_spread(cost: Floats) -> float:
     centred -= centred.mean(axis=0)
     centred -= centred.mean(axis=1, keepdims=True)
     return unit * math.sqrt(np.einsum("ij,ij->", centred, centred) / cost.size)
+
+
+def thinned(cost: Floats) -> Floats:
+    """Return a few hundred of a matrix's rows and columns, enough to judge its scale by."""
+    return cost[:: 1 + len(cost) // 256, :: 1 + cost.shape[1] // 256]

@@ -1,6 +1,5 @@
 """Domain adaptation: move a source data set onto a target."""
 
-import hashlib
 from typing import Any, Self
 
 import numpy as np
@@ -14,11 +13,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from skot._arrays import Floats
 from skot._checks import check_choice, check_count, check_masses, check_number, warn
 from skot._estimator import Estimator
-from skot._inputs import check_sparse_structure
+from skot._inputs import check_storage
 from skot._labels import read_labels
 from skot._maps.domains import Domain
 from skot._maps.fitting import CLASS_METHODS, METHODS, Fitted, Recipe, fit_map
-from skot._maps.proportions import changed_proportions, with_proportions
 from skot._maps.strangers import is_stranger
 from skot._maps.tiles import Workspace
 from skot._resources import find_device, require_memory
@@ -52,10 +50,12 @@ class OTDomainAdapter(OneToOneFeatureMixin, TransformerMixin, Estimator):
     debias : bool, default=True
         Give the source the target's centre and radius, then move ``x`` to
         ``x + T_target(x) - T_source(x)``, where ``T`` is the barycentric map. This undoes
-        the shrinkage that ``reg`` causes. If False, ``x`` goes to ``T_target(x)``.
+        the shrinkage that ``reg`` causes. A few rows far beyond all others get no mass.
+        If False, ``x`` goes to ``T_target(x)``.
     reweight : bool or "auto", default="auto"
         Balanced transport assumes equal class proportions in both domains. If True, the
-        source's classes are reweighted where the target clearly has others. ``"auto"``
+        source's classes are reweighted where the target clearly has others. If that leaves
+        no difference but centre and radius, ``debias`` corrects only those. ``"auto"``
         follows ``debias``.
     max_iter : int, default=None
         None solves to ``tol``. An integer allows at most that many textbook sweeps.
@@ -152,14 +152,15 @@ class OTDomainAdapter(OneToOneFeatureMixin, TransformerMixin, Estimator):
         with self._fitting():
             recipe, workspace = self._recipe(), self._workspace()
             rows = self._read(X, reset=True)
-            self._source_digest_, self._fitted = _digest(rows), None
+            self._source_, self._fitted = rows, None
             self.X_target_, self.class_proportions_, self.n_iter_ = None, None, 1
             weights = _weights(sample_weight, "sample_weight", len(rows))
             if X_target is None:
                 warn("No X_target was given, so OTDomainAdapter leaves the data as they are.")
                 return self
             self.X_target_ = self._read_target(
-                unwrapped(X_target() if callable(X_target) else X_target)
+                unwrapped(X_target() if callable(X_target) else X_target),
+                getattr(X, "columns", None),
             )
             n_target = len(self.X_target_)
             classes, labels, target_labels = read_labels(
@@ -170,12 +171,11 @@ class OTDomainAdapter(OneToOneFeatureMixin, TransformerMixin, Estimator):
             target_weights = _weights(unwrapped(target_weight), "target_weight", n_target)
             source = Domain(rows, weights, labels).take(weights > 0)
             target = Domain(self.X_target_, target_weights, target_labels).take(target_weights > 0)
+            self._fitted, source = fit_map(source, target, recipe, workspace)
+            self._source_radius_ = source.radius
             if classes is not None:
-                source = self._balanced(source, target, classes)
-            self._fitted, self._source_radius_ = (
-                fit_map(source, target, recipe, workspace),
-                source.radius,
-            )
+                shares = np.bincount(source.labels, source.weights, len(classes))
+                self.class_proportions_ = dict(zip(classes, shares.tolist(), strict=True))
             self.n_iter_ = self._fitted.n_iter
             if not self._fitted.converged and self.tol > 0:
                 warn(
@@ -188,7 +188,7 @@ class OTDomainAdapter(OneToOneFeatureMixin, TransformerMixin, Estimator):
         """Move the fitted source, and pass any other rows through as target data."""
         check_is_fitted(self)
         rows = self._read(X)
-        if self._fitted is not None and _digest(rows) == self._source_digest_:
+        if self._fitted is not None and self._is_source(rows):
             return self._fitted.map.forward(rows, self._workspace())
         if self.X_target_ is not None and is_stranger(rows, self.X_target_, self._source_radius_):
             warn(
@@ -230,6 +230,7 @@ class OTDomainAdapter(OneToOneFeatureMixin, TransformerMixin, Estimator):
             self.cost,
             bool(self.scale_cost),
             bool(self.debias),
+            bool(self.debias if self.reweight == "auto" else self.reweight),
             max_iter,
             float(self.tol),
         )
@@ -238,39 +239,31 @@ class OTDomainAdapter(OneToOneFeatureMixin, TransformerMixin, Estimator):
         return Workspace(find_device(self.device), int(get_config()["working_memory"] * 2**17))
 
     def _read(self, X: Any, reset: bool = False) -> Floats:
-        check_sparse_structure(X)
+        check_storage(X)
         return _dense_copy(
             validate_data(self, X, reset=reset, accept_sparse="csr", dtype=np.float64)
         )
 
-    def _read_target(self, X: Any) -> Floats:
-        check_sparse_structure(X)
+    def _read_target(self, X: Any, columns: Any) -> Floats:
+        check_storage(X)
         rows = check_array(X, accept_sparse="csr", dtype=np.float64, input_name="X_target")
         if rows.shape[1] != self.n_features_in_:
             raise ValueError(
                 f"X_target has {rows.shape[1]} features, but X has {self.n_features_in_}."
             )
-        if (
-            hasattr(self, "feature_names_in_")
-            and hasattr(X, "columns")
-            and list(X.columns) != list(self.feature_names_in_)
-        ):
+        if columns is not None and hasattr(X, "columns") and list(X.columns) != list(columns):
             raise ValueError(
-                f"X_target must have the columns of X, in order: {list(self.feature_names_in_)}, "
-                f"not {list(X.columns)}."
+                f"X_target must have the columns of X, in order: {list(columns)}, not "
+                f"{list(X.columns)}."
             )
         return _dense_copy(rows)
 
-    def _balanced(self, source: Domain, target: Domain, classes: list[Any]) -> Domain:
-        """Give the source the target's class proportions, if those clearly differ."""
-        compact = source._replace(labels=np.unique(source.labels, return_inverse=True)[1])
-        if self.debias if self.reweight == "auto" else self.reweight:
-            proportions = changed_proportions(compact, target)
-            if proportions is not None:
-                source = source._replace(weights=with_proportions(compact, proportions).weights)
-        shares = np.bincount(source.labels, source.weights, len(classes))
-        self.class_proportions_ = dict(zip(classes, shares.tolist(), strict=True))
-        return source
+    def _is_source(self, rows: Floats) -> bool:
+        # An earlier step's transform may round otherwise than its fit_transform did.
+        if rows.shape != self._source_.shape:
+            return False
+        ranges = np.ptp(self._source_, axis=0)
+        return bool((abs(rows - self._source_) <= 1e-5 * ranges + 1e-12 * ranges.max()).all())
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -295,14 +288,10 @@ def _weights(weights: Any, name: str, size: int) -> Floats:
 
 def _dense_copy(rows: Any) -> Floats:
     if not sparse.issparse(rows):
-        return np.add(rows, 0.0, order="C")  # also makes -0.0 equal to 0.0, bit for bit
+        return np.array(rows, order="C")
     require_memory(
         4.0 * rows.shape[0] * rows.shape[1],
         "Making this sparse matrix dense",
         "Reduce it first, as with TruncatedSVD.",
     )
-    return rows.toarray(order="C") + 0.0
-
-
-def _digest(rows: Floats) -> str:
-    return hashlib.sha256(rows.data).hexdigest()
+    return rows.toarray(order="C")

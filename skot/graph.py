@@ -20,7 +20,9 @@ class OTKNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin,
 
     The graph feeds any estimator that takes ``metric="precomputed"``, such as TSNE,
     Isomap or DBSCAN. As in scikit-learn, a graph of distances has ``n_neighbors + 1``
-    entries in a row, since a training row finds itself. ``metric`` defaults to ``"auto"``.
+    entries in a row, since a training row finds itself. That needs a metric which is zero
+    from a row to itself, so prefer ``"sinkhorn_divergence"`` to ``"sinkhorn"``. ``metric``
+    defaults to ``"auto"``.
 
     Parameters
     ----------

@@ -11,13 +11,12 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import StandardScaler, normalize
 from sklearn.utils import Tags, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skot._arrays import Floats
+from skot._arrays import Floats, check_non_negative
 from skot._checks import check_count, check_number, warn
 from skot._estimator import Estimator
-from skot._geometry.ground import check_costs
-from skot._inputs import check_cost, check_sparse_structure
+from skot._inputs import check_cost, check_storage
 from skot._metrics.loss import TransportLoss
 
 
@@ -34,8 +33,8 @@ class WassersteinLossClassifier(ClassifierMixin, Estimator):
         ``cost[i, j]`` is the cost of predicting class ``i`` when the label is ``j``. It is
         divided by its mean, so its unit does not matter. None makes all mistakes equal.
     classes : array-like of shape (n_classes,), default=None
-        The class of each row of ``cost``. None means the sorted labels in ``y``. Give it if
-        a training split may lack a class.
+        The class of each row of ``cost``. None means its column names if it has any, else
+        the sorted labels in ``y``. Give it if a training split may lack a class.
     kl_weight : float, default=0.1
         The weight of the KL term, which keeps gradients alive where the model is wrong.
     reg : float, default=0.05
@@ -51,7 +50,7 @@ class WassersteinLossClassifier(ClassifierMixin, Estimator):
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
-        The labels.
+        The labels, sorted.
     coef_ : ndarray of shape (n_classes, n_features)
         The weights.
     intercept_ : ndarray of shape (n_classes,)
@@ -97,15 +96,20 @@ class WassersteinLossClassifier(ClassifierMixin, Estimator):
             for name in ("reg", "C", "kl_weight", "tol"):
                 check_number(getattr(self, name), name, zero=name in ("kl_weight", "tol"))
             check_count(self.max_iter, "max_iter")
-            check_sparse_structure(X)
+            check_storage(X)
+            columns = _names(getattr(y, "columns", None))
             X, y = validate_data(
                 self, X, y, accept_sparse="csr", dtype=np.float64, multi_output=True
             )
-            targets = self._read_targets(y)
+            classes, targets = self._read_targets(y, columns)
+            # scikit-learn's scorers expect sorted classes.
+            order = classes.argsort()
+            self.classes_, targets = classes[order], targets[:, order]
+            cost = self._scaled_cost(len(order))[np.ix_(order, order)]
             risk = _Risk(
                 X,
                 targets,
-                TransportLoss(targets, self._scaled_cost(), self.reg),
+                TransportLoss(targets, cost, self.reg),
                 self.kl_weight,
                 self.C,
             )
@@ -125,47 +129,52 @@ class WassersteinLossClassifier(ClassifierMixin, Estimator):
             self.coef_, self.n_iter_ = weights.T, max(1, found.nit)
         return self
 
-    def _read_targets(self, y: Any) -> Floats:
+    def _read_targets(self, y: Any, columns: Any) -> tuple[Any, Floats]:
+        """Return the classes in the order of the cost's rows, and the labels' distributions."""
+        classes = (
+            _names(getattr(self.cost, "columns", None))
+            if self.classes is None
+            else np.array(self.classes)
+        )
         if y.ndim == 2 and y.shape[1] > 1:
             y = np.asarray(y.toarray() if sparse.issparse(y) else y, np.float64)
-            check_non_negative(y, "label distributions")
+            check_non_negative(y, "y")
             if not y.any(axis=1).all():
                 raise ValueError(
                     f"Row {y.any(axis=1).argmin()} of y is all zero, so it names no class."
                 )
-            self.classes_ = (
-                np.arange(y.shape[1]) if self.classes is None else np.array(self.classes)
-            )
-            if self.classes_.shape != y.shape[1:]:
+            if classes is None:
+                classes = np.arange(y.shape[1]) if columns is None else columns
+            if classes.shape != y.shape[1:] or (
+                columns is not None and list(columns) != list(classes)
+            ):
                 raise ValueError(
-                    f"y has {y.shape[1]} columns, but classes has shape {self.classes_.shape}."
+                    f"The columns of y must be the classes, in order: {classes.tolist()}."
                 )
-            return normalize(y, "l1")
+            return classes, normalize(y, "l1")
         y = column_or_1d(y, warn=True)
         check_classification_targets(y)
-        self.classes_ = np.unique(y) if self.classes is None else np.array(self.classes)
-        matches = y[:, None].astype(object) == self.classes_.astype(object)
+        classes = np.unique(y) if classes is None else classes
+        matches = y[:, None].astype(object) == classes.astype(object)
         if (strays := matches.sum(axis=1) != 1).any():
             raise ValueError(
                 f"classes must hold each label once, but not so {y[strays].tolist()[0]!r}."
             )
-        return matches.astype(np.float64)
+        return classes, matches.astype(np.float64)
 
-    def _scaled_cost(self) -> Floats:
-        n = len(self.classes_)
+    def _scaled_cost(self, n: int) -> Floats:
         cost = 1 - np.eye(n) if self.cost is None else check_cost(self.cost)
         if np.shape(cost) != (n, n):
             raise ValueError(
                 f"cost must be a matrix of shape {(n, n)}. If y lacks some classes, give classes."
             )
-        check_costs(cost)
-        cost = cost / (cost.max() or 1.0)
+        cost = cost / (check_non_negative(cost, "cost") or 1.0)
         return cost / (cost.mean() or 1.0)
 
     def predict_proba(self, X: Any) -> Floats:
         """Return the predicted distribution over ``classes_``."""
         check_is_fitted(self)
-        check_sparse_structure(X)
+        check_storage(X)
         X = validate_data(self, X, reset=False, accept_sparse="csr", dtype=np.float64)
         return softmax(X @ self.coef_.T + self.intercept_, axis=1)
 
@@ -178,6 +187,15 @@ class WassersteinLossClassifier(ClassifierMixin, Estimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+def _names(labels: Any) -> Any:
+    """Return a table's labels, unless they are only positions."""
+    return (
+        None
+        if labels is None or list(labels) == list(range(len(labels)))
+        else np.array(list(labels))
+    )
 
 
 class _Risk:

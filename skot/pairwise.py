@@ -100,10 +100,10 @@ def pairwise_distances(
     elif not (
         isinstance(out, np.ndarray)
         and out.shape == shape
-        and out.dtype.kind == "f"
+        and out.dtype in (np.float32, np.float64)
         and out.flags.writeable
     ):
-        raise ValueError(f"out must be a writable array of floats with shape {shape}.")
+        raise ValueError(f"out must be a writable float32 or float64 array with shape {shape}.")
     runner = runner.keyed(partial(space.fingerprint, x, right.measures))
     space.warn_if_stopped(fill_matrix(space.metric, left, right, runner, out))
     return out

@@ -99,7 +99,9 @@ def arrows(source: Any, target: Any, result: Any, *, ax: Any = None) -> tuple[An
     ax, heaviest = _axes(ax), matrix.argsort(axis=None)[-_MOST_LINES:]
     i, j = np.unravel_index(heaviest[matrix.flat[heaviest] > 0.01 * matrix.max()], matrix.shape)
     colours = np.zeros((len(i), 4))
-    colours[:, 3] = 0.7 * matrix[i, j] / matrix.max()
+    colours[:, 3] = (
+        0.8 * matrix[i, j] / np.minimum(matrix.sum(axis=1).max(), matrix.sum(axis=0).max())
+    )
     drawn = ax.quiver(
         *x[i].T,
         *(y[j] - x[i]).T,

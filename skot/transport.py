@@ -7,11 +7,9 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_array
 
-from skot._arrays import Floats
-from skot._checks import check_choice, check_count, check_masses, check_number, warn
-from skot._geometry.ground import check_costs
+from skot._arrays import Floats, check_non_negative
+from skot._checks import as_floats, check_choice, check_count, check_masses, check_number, warn
 from skot._resources import require_memory
 from skot._solvers import single
 from skot._solvers.regularizers import Entropy, find_regularizer
@@ -104,7 +102,7 @@ def solve(
         and ``b``, whose totals may then differ. The entropic term is generalised too.
     max_iter : int, default=None
         None solves a regularised problem to ``tol``. An integer allows at most that many
-        textbook sweeps.
+        textbook sweeps. Without ``reg`` it has no effect.
     tol : float, default=1e-6
         The L1 error of the marginals at which to stop, as a share of the total mass.
         With ``max_iter``, 0 asks for exactly that many sweeps, without a warning.
@@ -138,10 +136,10 @@ def solve(
         )
     if (history or (phi and unbalanced)) and (reg is None or unbalanced):
         raise ValueError("history and regularizer apply only to a balanced problem with a reg.")
-    a, b, whole = _checked_problem(a, b, cost_matrix, balanced=unbalanced is None)
+    a, b, whole, mass = _checked_problem(a, b, cost_matrix, balanced=unbalanced is None)
     rows, cols = a > 0, b > 0
-    cost = whole if rows.all() and cols.all() else whole[np.ix_(rows, cols)]
-    a, b, mass, tol = a[rows], b[cols], float(a.sum()), float(tol)
+    a, b, tol = a[rows], b[cols], float(tol)
+    cost = whole if whole.shape == (len(a), len(b)) else whole[np.ix_(rows, cols)]
     reg, max_iter = reg and float(reg), max_iter and int(max_iter)
     # Empty rows count in the first half of a textbook sweep.
     start = first_potential(whole, reg)[cols] if reg and max_iter and not phi else None
@@ -169,12 +167,10 @@ def solve(
         plan, f, g = np.zeros(whole.shape), np.empty(len(rows)), np.empty(len(cols))
         plan[np.ix_(rows, cols)], f[rows], g[cols] = found.plan, found.f, found.g
         softness = None if phi else found.reg
-        g[~cols] = _least(whole[np.ix_(rows, ~cols)].T - found.f, a, softness)
-        f[~rows] = (
-            _least(whole[np.ix_(~rows, cols)] - found.g, b, softness)
-            if softness
-            else _least(whole[~rows] - g, b, None)
-        )
+        damping = unbalanced / (unbalanced + softness) if unbalanced and softness else 1.0
+        g[~cols] = damping * _least(whole[np.ix_(rows, ~cols)].T - found.f, a, softness)
+        partners = cols if softness else np.ones_like(cols)
+        f[~rows] = damping * _least(whole[np.ix_(~rows, partners)] - g[partners], b, softness)
     record = History(*found.history.T) if history and found.history is not None else None
     return TransportResult(
         plan, found.value, found.objective, (f, g), found.n_iter, found.converged, record
@@ -183,26 +179,24 @@ def solve(
 
 def _checked_problem(
     a: Any, b: Any, cost_matrix: Any, balanced: bool
-) -> tuple[Floats, Floats, Floats]:
+) -> tuple[Floats, Floats, Floats, float]:
     a, b = check_masses(a, "a"), check_masses(b, "b")
-    if np.shape(cost_matrix) != (len(a), len(b)):
+    cost = as_floats(cost_matrix, "cost_matrix")
+    if cost.shape != (len(a), len(b)):
         raise ValueError(
-            f"cost_matrix has shape {np.shape(cost_matrix)}, but a and b need {(len(a), len(b))}."
+            f"cost_matrix has shape {cost.shape}, but a and b need {(len(a), len(b))}."
         )
-    if len(a) * len(b) >= 2**32:
+    if cost.size >= 2**32:
         raise ValueError("solve takes cost matrices of fewer than 2**32 entries.")
-    require_memory(3 * len(a) * len(b), "The plan", "OTDomainAdapter needs no whole plan.")
-    cost = check_array(
-        cost_matrix, dtype=np.float64, ensure_all_finite=False, input_name="cost_matrix"
-    )
-    check_costs(cost)
+    require_memory(3 * cost.size, "The plan", "OTDomainAdapter needs no whole plan.")
+    check_non_negative(cost, "cost_matrix")
     mass, other = float(a.sum()), float(b.sum())
     if max(mass, other) == math.inf or (balanced and not math.isclose(mass, other, rel_tol=1e-6)):
         raise ValueError(
             f"a and b must have equal, finite totals, but they sum to {mass:.10g} and "
             f"{other:.10g}. Divide each by its sum to compare their shapes, or give unbalanced."
         )
-    return a, b, cost
+    return a, b, cost, mass
 
 
 def _least(excess: Floats, weights: Floats, reg: float | None) -> Floats:

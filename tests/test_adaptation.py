@@ -10,11 +10,13 @@ import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.spatial.distance import cdist
-from sklearn.datasets import make_moons
+from sklearn.datasets import load_breast_cancer, load_iris, load_wine, make_moons
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import train_test_split
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import Pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
 
 import skot
 from skot import OTDomainAdapter
@@ -169,6 +171,70 @@ def test_changed_class_proportions_do_no_harm(rng, dim, scale, offset):
     assert accuracy(X, y, target, y_target, reweight=False) < 0.75
     assert_allclose(
         OTDomainAdapter().fit(X, y, X_target=target).class_proportions_[1], 0.1, atol=0.02
+    )
+
+
+@pytest.mark.parametrize(
+    ("counts", "dim", "gap"), [((360, 40), 50, 4), ((360, 40), 2, 2), ((400, 0), 2, 6)]
+)
+def test_new_proportions_alone_move_nothing(rng, counts, dim, gap):
+    y, y_target = np.arange(400) % 2, np.repeat([0, 1], counts)
+    X, target = (
+        rng.normal(size=(400, dim)) + gap * np.eye(dim)[0] * c[:, None] for c in (y, y_target)
+    )
+    assert_allclose(OTDomainAdapter().fit_transform(X, y, X_target=target), X)
+
+
+@pytest.mark.parametrize("load", [load_breast_cancer, load_wine, load_iris])
+def test_new_proportions_on_real_data_do_no_harm(rng, load):
+    X, target, y, y_target = train_test_split(*load(return_X_y=True), test_size=0.5, random_state=0)
+    kept = (y_target == 0) | (rng.random(len(target)) < 0.1)
+    plain = make_pipeline(StandardScaler(), SVC()).fit(X, y)
+    adapted = skot.make_adaptation_pipeline(StandardScaler(), OTDomainAdapter(), SVC()).fit(
+        X, y, X_target=target[kept]
+    )
+    assert (
+        adapted.score(target[kept], y_target[kept])
+        > plain.score(target[kept], y_target[kept]) - 0.03
+    )
+
+
+def test_a_labelled_target_gives_its_proportions(domains):
+    X, y, target = domains
+    adapter = OTDomainAdapter().fit(X, y, X_target=target, y_target=np.arange(50) < 10)
+    assert_allclose(adapter.class_proportions_[1], 0.2, atol=0.01)
+
+
+@pytest.mark.parametrize("side", [0, 1])
+def test_one_bad_cell_does_not_decide_the_map(side):
+    X, y = load_iris(return_X_y=True)
+    halves = [X[::2].copy(), X[1::2] + 5]
+    halves[side][0, 0] = 999
+    assert accuracy(halves[0], y[::2], halves[1], y[1::2]) > 0.9
+
+
+@pytest.mark.parametrize("options", [{"reg": None}, {"method": "propagation"}], ids=str)
+def test_row_order_breaks_no_tie(rng, options):
+    (X, y), order = load_iris(return_X_y=True), rng.permutation(75)
+    expected = OTDomainAdapter(**options).fit_transform(X[::2], y[::2], X_target=X[1::2])
+    assert_allclose(
+        OTDomainAdapter(**options).fit_transform(
+            X[::2][order], y[::2][order], X_target=X[1::2][::-1]
+        ),
+        expected[order],
+    )
+
+
+def test_the_source_is_known_through_rounding(domains):
+    X, y, target = domains
+    adapter = OTDomainAdapter().fit(X, y, X_target=target)
+    assert_allclose(adapter.transform(X.astype(np.float32)), adapter.transport(X), atol=1e-5)
+
+
+def test_many_whole_floats_are_regression_targets():
+    X, prices = np.arange(30.0)[:, None], np.arange(30.0) * 10
+    assert (
+        OTDomainAdapter().fit(X, prices, X_target=X, y_target=prices + 1).class_proportions_ is None
     )
 
 

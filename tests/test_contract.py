@@ -125,6 +125,8 @@ def test_memory_mapped_copies_work(model, digits, tmp_path):
 
 def test_later_changes_to_the_callers_arrays_do_not_matter(model, digits):
     X, y = digits[0][:30].copy(), digits[1][:30].copy()
-    expected = answer(model.fit(X, y), digits[0][:5])
-    X[:], y[:] = 1, 0
-    assert_array_equal(answer(model, digits[0][:5]), expected)
+    X, points = np.pad(X, ((0, 0), (0, 2000))), np.random.default_rng(0).random((2064, 4))
+    queries = X[:5].copy()
+    expected = answer(model.set_params(support=points).fit(X, y), queries)
+    X[:], y[:], points[:] = 1, 0, 0
+    assert_array_equal(answer(model, queries), expected)

@@ -77,6 +77,7 @@ FORMS = {
     "fortran": np.asfortranarray,
     "images": lambda X: X.reshape(-1, 8, 8),
     "one channel": lambda X: X.reshape(-1, 8, 8, 1),
+    "sparse rows": lambda X: list(sparse.csr_matrix(X)),
     "csr": sparse.csr_array,
     "csc": sparse.csc_matrix,
     "coo": sparse.coo_array,
@@ -198,3 +199,38 @@ def test_corrupt_sparse_indices_never_reach_a_kernel(digits, index):
     X.indices[3] = index
     with pytest.raises(ValueError, match="ind"):
         distances(X)
+
+
+def test_a_huge_cost_does_not_move_the_default_reg(digits):
+    X, cost = digits[0][:4], grid_cost((8, 8))
+    cost[0, 63] = cost[63, 0] = 1e6
+    assert_allclose(
+        distances(X, cost=cost, metric="sinkhorn"), distances(X, metric="sinkhorn"), rtol=1e-2
+    )
+
+
+def test_default_reg_ignores_the_order_of_the_bins(rng):
+    X, points, order = histograms(rng, 2, 3000, 0.01), rng.random((3000, 6)), rng.permutation(3000)
+    points[:, :3] = 0
+    found = distances(X[:, order], support=points[order], metric="sinkhorn")
+    assert_allclose(found, distances(X, support=points, metric="sinkhorn"), rtol=1e-5)
+
+
+def test_labels_in_another_order_and_masks_are_refused():
+    X, order = pd.DataFrame(np.eye(3), columns=list("abc")), list("cab")
+    for options in (
+        {"cost": pd.DataFrame(1 - np.eye(3), order, order)},
+        {"support": pd.Series([0, 1, 5], order)},
+    ):
+        with pytest.raises(ValueError, match="another order"):
+            skot.pairwise_distances(X, **options)
+    with pytest.raises(ValueError, match="Cloud 1 has columns"):
+        distances([X, X[order]], support="clouds")
+    with pytest.raises(ValueError, match="masked"):
+        distances(np.ma.masked_equal(np.eye(3), 1), support="line")
+
+
+def test_an_empty_row_is_refused_quickly_if_the_largest_cost_is_out_of_reach(rng):
+    X = sparse.csr_array(([1], ([0], [0])), (2, 50_000))
+    with pytest.warns(UserWarning, match="all-zero"), pytest.raises(ValueError, match="too long"):
+        distances(X, support=rng.random((50_000, 4)), cost="braycurtis")

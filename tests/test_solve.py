@@ -72,7 +72,7 @@ def test_float32_and_read_only_inputs(rng):
         (([1], [1], [[1, 2]]), "cost_matrix has shape"),
         (([[1]], [1], [[1]]), "one-dimensional"),
         (([0], [0], [[1]]), "all zero"),
-        (([], [], [[]]), "0 sample"),
+        (([], [], [[]]), "not empty"),
         (([1], [1], [[1]], -1), "reg must be"),
     ],
 )

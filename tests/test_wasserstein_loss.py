@@ -1,10 +1,12 @@
 import numpy as np
+import pandas as pd
 import pytest
 import references as ref
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.optimize import approx_fprime
 from scipy.spatial.distance import cdist
+from sklearn.datasets import load_iris
 from sklearn.linear_model import LogisticRegression
 
 import skot
@@ -74,3 +76,16 @@ def test_classes_name_the_rows_of_the_cost():
         skot.WassersteinLossClassifier(cost, classes=["z", "m", "a"]).fit(X, y).predict(X).tolist()
         == y
     )
+
+
+def test_classes_are_sorted_however_the_cost_is_labelled():
+    X, y = load_iris(return_X_y=True)
+    names, cost = np.array(["low", "mid", "high"]), np.subtract.outer(range(3), range(3)) ** 2
+    expected = skot.WassersteinLossClassifier(cost).fit(X, y).predict_proba(X)[:, [2, 0, 1]]
+    for model, labels in (
+        (skot.WassersteinLossClassifier(cost, classes=names), names[y]),
+        (skot.WassersteinLossClassifier(pd.DataFrame(cost, names, names)), names[y]),
+        (skot.WassersteinLossClassifier(cost), pd.DataFrame(np.eye(3)[y], columns=names)),
+    ):
+        assert model.fit(X, labels).classes_.tolist() == ["high", "low", "mid"]
+        assert_allclose(model.predict_proba(X), expected, atol=1e-3)

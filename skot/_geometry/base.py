@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skot._arrays import Floats, Indices, Ints
+from skot._arrays import Flags, Floats, Indices, Ints
 from skot._blocks import Block
 from skot._measures import Measures
-from skot._units import cost_spread
+from skot._units import cost_spread, thinned
+
+_OUTLIER = 1000.0  # times the median ground cost
 
 
 class Patch(NamedTuple):
@@ -76,9 +78,22 @@ class Geometry(ABC):
         return self.largest_cost
 
     @cached_property
+    def _is_ordinary(self) -> Flags:
+        """Mark the typical costs, bar huge ones such as those that forbid a route."""
+        sample = thinned(self.typical_costs)
+        if not sample.any():
+            return self.typical_costs >= 0
+        return self.typical_costs * _OUTLIER ** -max(self.p, 1) <= np.median(sample[sample > 0])
+
+    @cached_property
+    def mean_cost(self) -> float:
+        """The mean of the costs that are not huge."""
+        return float(self.typical_costs.mean(where=self._is_ordinary))
+
+    @cached_property
     def spread(self) -> float | None:
         """The costs' spread, unless it would depend on which rows are at hand."""
-        return cost_spread(self.typical_costs)
+        return cost_spread(np.where(self._is_ordinary, self.typical_costs, self.mean_cost))
 
     def patches(self, X: Measures, Y: Measures, i: Ints, j: Ints) -> Iterator[Patch]:
         """Cover the pairs of rows ``X[i[k]]`` and ``Y[j[k]]`` with cost blocks."""

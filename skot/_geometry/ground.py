@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from skot._arrays import Floats
+from skot._arrays import Floats, check_non_negative
 from skot._geometry.euclidean import euclidean_distances
 from skot._units import power_of_two
 
@@ -27,14 +27,6 @@ def safe_unit(size: float, p: float) -> float:
     if exponent * p > 900:
         return math.ldexp(1.0, exponent - int(900 / p))
     return power_of_two(size) if exponent * p < -200 else 1.0
-
-
-def check_costs(cost: Floats) -> None:
-    """Refuse costs that are NaN, infinite or negative."""
-    least, most = cost.min(), cost.max()
-    if not 0.0 <= least <= most < math.inf:
-        fault = "NaN" if math.isnan(least) else "a negative value" if least < 0 else "infinity"
-        raise ValueError(f"The cost contains {fault}. Costs must be finite and non-negative.")
 
 
 def raise_to(cost: Floats, p: float, may_vanish: bool = False) -> Floats:
@@ -106,7 +98,7 @@ class GroundCost:
                 cost = cdist(x, y, self._cost, **self._options)
             except ValueError as error:
                 raise ValueError(f"cost={self._cost!r} cannot be used: {error}") from error
-        check_costs(cost)
+        check_non_negative(cost, "The cost")
         return cost
 
 

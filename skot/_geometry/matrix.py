@@ -4,9 +4,9 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from skot._arrays import Floats
+from skot._arrays import Floats, check_non_negative
 from skot._geometry.base import Geometry
-from skot._geometry.ground import check_costs, raise_to, safe_unit
+from skot._geometry.ground import raise_to, safe_unit
 from skot._jit import kernel
 
 _MOST_BINS_TO_TEST = 1024
@@ -16,9 +16,8 @@ class MatrixGeometry(Geometry):
     """Bins known only by the costs between them, which need not be symmetric."""
 
     def __init__(self, cost: Floats, p: float) -> None:
-        check_costs(cost)
         self.p, self.n_bins = p, len(cost)
-        self.unit = safe_unit(float(cost.max()), p)
+        self.unit = safe_unit(check_non_negative(cost, "The cost"), p)
         self._matrix = raise_to(np.ascontiguousarray(cost / self.unit), p)
 
     @property

@@ -17,6 +17,7 @@ MOST_ARCS = 2**27  # in one pair: a gibibyte of costs
 _MOST_BINS_IN_MATRIX = 1024
 _BLOCK_ARCS = 2**22
 _COORDINATES_AT_ONCE = 2**17
+_MOST_SCAN_STEPS = 2**31
 _SAMPLE_SIZE = 512
 _GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 
@@ -108,7 +109,8 @@ class PointGeometry(Geometry):
             return self.costs(self.points, self.points) if self.matrix is None else self.matrix
         # Ranks ignore the points' order, unit and origin; golden steps avoid a grid's period.
         ranks = (np.arange(_SAMPLE_SIZE) * _GOLDEN_RATIO % 1 * self.n_bins).astype(np.int64)
-        sample = self.points[np.lexsort(self.points[:, 2::-1].T)[ranks]]
+        tie_break = self.points @ np.cos(np.arange(self.points.shape[1], dtype=self.points.dtype))
+        sample = self.points[np.lexsort([tie_break, *self.points[:, 2::-1].T])[ranks]]
         return self.costs(sample, sample)
 
     @cached_property
@@ -120,7 +122,27 @@ class PointGeometry(Geometry):
             return float(self.costs(corners, corners).max())
         if self.ground.name in ("cosine", "correlation"):
             return float((2 / self._cost_unit) ** self.p)
+        if self.n_bins**2 * self.points.shape[1] > _MOST_SCAN_STEPS:
+            raise ValueError(
+                f"An all-zero row lies at the largest cost, which would take too long to find for "
+                f"this cost among {self.n_bins:,} points. Drop such rows, or use a norm or "
+                f"'cosine'."
+            )
         return max(float(cost.max()) for cost in self.costs_to(self.points))
+
+    def cost_ceiling(self, X: Measures) -> float:
+        if self.ground.degree and X.points is not None:
+            ends = [
+                f(points, axis=0) for points in (self.points, X.points) for f in (np.min, np.max)
+            ]
+            corners = np.array([np.min(ends, axis=0), np.max(ends, axis=0)])
+            return float(self.costs(corners, corners).max())
+        known = (
+            self.matrix is not None
+            or self.ground.degree
+            or self.ground.name in ("cosine", "correlation")
+        )
+        return self.largest_cost if known else math.inf
 
     @cached_property
     def is_symmetric(self) -> bool:
@@ -220,14 +242,6 @@ class CloudGeometry(PointGeometry):
     shares_bins = False
     matrix = None
     spread = None
-
-    def cost_ceiling(self, X: Measures) -> float:
-        assert X.points is not None
-        if not self.ground.degree:
-            return self.largest_cost if self.has_positive_kernel else math.inf
-        ends = [f(points, axis=0) for points in (self.points, X.points) for f in (np.min, np.max)]
-        corners = np.array([np.min(ends, axis=0), np.max(ends, axis=0)])
-        return float(self.costs(corners, corners).max())
 
 
 def require_euclidean(geometry: Geometry, metric: str) -> PointGeometry:

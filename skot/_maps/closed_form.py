@@ -23,13 +23,18 @@ class GaussianMap:
     matrix: Floats
 
     @classmethod
+    def of_alignment(cls, alignment: Alignment, dim: int) -> "GaussianMap":
+        """Return the map that only aligns."""
+        return cls(tuple(alignment), np.empty((dim, 0)), np.empty((0, 0)))
+
+    @classmethod
     def fit(cls, source: Domain, target: Domain) -> "GaussianMap":
         """Match the means and covariances."""
         import ot  # takes a second, so only on demand
 
         alignment, dim = Alignment.between(source, target), source.points.shape[1]
         if not source.radius or not target.radius:
-            return cls(tuple(alignment), np.empty((dim, 0)), np.empty((0, 0)))
+            return cls.of_alignment(alignment, dim)
         x, y = (
             (d.points - d.centre) / d.radius * np.sqrt(d.weights)[:, None] for d in (source, target)
         )

@@ -5,8 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skot._arrays import Floats
+from skot._arrays import Floats, Ints
 from skot._units import power_of_two
+
+_OUTLIER = 5  # times the distance from the median that holds all but a few rows
 
 
 class Domain(NamedTuple):
@@ -41,6 +43,22 @@ class Domain(NamedTuple):
         """Keep some of the rows."""
         labels = None if self.labels is None else self.labels[rows]
         return Domain(self.points[rows], self.weights[rows] / self.weights[rows].sum(), labels)
+
+    def canonical_order(self) -> Ints:
+        """Return an order of the rows that does not depend on the order they came in."""
+        return (self.points @ np.cos(np.arange(self.points.shape[1]))).argsort(kind="stable")
+
+    def without_outliers(self) -> "Domain":
+        """Drop a few rows so remote that they would decide the centre and the radius."""
+        distances = abs(self.points - np.median(self.points, axis=0)).max(axis=1)
+        if len(distances) < 20:
+            return self
+        bulk = np.quantile(distances, min(0.98, 1 - 2 / len(distances)))
+        return (
+            self.take(distances <= _OUTLIER * bulk)
+            if 0 < _OUTLIER * bulk < distances.max()
+            else self
+        )
 
     def class_weights(self) -> Floats:
         """Return each row's weight, in the column of its class."""

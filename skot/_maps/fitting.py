@@ -15,6 +15,7 @@ from skot._maps.barycentric import SmoothMap, TableMap, merge_duplicates
 from skot._maps.closed_form import GaussianMap, QuantileMap
 from skot._maps.domains import Alignment, Domain
 from skot._maps.entropic import Potentials, entropic_potentials, spread_between
+from skot._maps.proportions import changed_proportions, with_proportions
 from skot._maps.tiles import Workspace
 from skot._resources import require_memory
 from skot._solvers.single import Solution, solve_entropic, solve_exact
@@ -37,6 +38,7 @@ class Recipe(NamedTuple):
     cost: Any
     scale_cost: bool
     debias: bool
+    reweight: bool
     max_iter: int | None
     tol: float
 
@@ -60,8 +62,32 @@ class Fitted:
         return cls(_MAPS[plain["kind"]](**plain["map"]))
 
 
-def fit_map(source: Domain, target: Domain, recipe: Recipe, workspace: Workspace) -> Fitted:
-    """Learn to move ``source`` onto ``target``."""
+def fit_map(
+    source: Domain, target: Domain, recipe: Recipe, workspace: Workspace
+) -> tuple[Fitted, Domain]:
+    """Learn to move ``source`` onto ``target``. Also return the source as it was weighted."""
+    by_plan = recipe.method not in ("gaussian", "quantile")
+    # Ties in a plan or a graph must not be broken by the order of the rows.
+    source, target = (domain.take(domain.canonical_order()) for domain in (source, target))
+    if recipe.debias and by_plan:
+        source, target = source.without_outliers(), target.without_outliers()
+    if recipe.reweight and source.has_classes:
+        present, codes = np.unique(source.labels, return_inverse=True)
+        compact, other = source._replace(labels=codes), target
+        if target.labels is not None and not np.array_equal(
+            present, np.arange(max(len(present), target.labels.max() + 1))
+        ):
+            other = target._replace(labels=None)  # zero weights have removed a class
+        if (change := changed_proportions(compact, other)) is not None:
+            source = source._replace(weights=with_proportions(compact, change.proportions).weights)
+            if change.movement is not None and recipe.debias and target.labels is None:
+                return Fitted(
+                    GaussianMap.of_alignment(change.movement, source.points.shape[1])
+                ), source
+    return _fit_method(source, target, recipe, workspace), source
+
+
+def _fit_method(source: Domain, target: Domain, recipe: Recipe, workspace: Workspace) -> Fitted:
     if recipe.method == "gaussian":
         return Fitted(GaussianMap.fit(source, target))
     if recipe.method == "quantile":

@@ -30,9 +30,10 @@ class SinkhornDivergence(Sinkhorn):
     @property
     def accuracy(self) -> float:
         """How far below its limit a converged objective can lie."""
+        largest = self.geometry.typical_costs.max()
         return (
             max(self.settings.tol, LEAST_TOL) + ROUNDING
-        ) * self.geometry.largest_cost + 1e-14 * self.settings.reg * self.settings.objective
+        ) * largest + 1e-14 * self.settings.reg * self.settings.objective
 
     def index(self, train: Prepared) -> Index | None:
         usable = self.settings.max_iter is None and self.settings.objective

@@ -19,7 +19,6 @@ from skot._solvers.sinkhorn import (
     gibbs_kernel,
     sinkhorn_pairs,
 )
-from skot._units import power_of_two
 
 DEFAULT_REG = 0.05  # of the mean cost
 
@@ -34,8 +33,7 @@ class Sinkhorn(Metric):
         with np.errstate(over="ignore", divide="ignore"):
             unit = np.float64(geometry.unit) ** geometry.p
             if options.reg is None:
-                size = power_of_two(float(geometry.typical_costs.max()))
-                scaled = DEFAULT_REG * float((geometry.typical_costs / size).mean()) * size or 1.0
+                scaled = DEFAULT_REG * geometry.mean_cost or 1.0
             else:
                 scaled = float(options.reg / unit)
             self.reg = options.reg or float(scaled * unit)

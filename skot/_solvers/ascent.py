@@ -13,7 +13,7 @@ from skot._solvers.exact import exact_potentials
 from skot._solvers.newton import new_newton
 from skot._solvers.problem import Pairs, Results, new_results, oriented_shape
 from skot._solvers.regularizers import Regularizer
-from skot._solvers.scaling import new_scaling
+from skot._solvers.scaling import aligned, new_scaling
 from skot._solvers.sinkhorn import Settings, new_duals
 
 _MOST_RECORDS = 10**6
@@ -26,8 +26,8 @@ def _run(
     m, n = oriented_shape(pairs.widths(block), pairs)
     f, g = new_duals(m, n)
     rows, cols = (
-        Half(np.zeros(m + WIDTH), f, np.empty((m, n))),
-        Half(np.zeros(n + WIDTH), g, np.empty((n, m))),
+        Half(np.zeros(m + WIDTH), f, aligned(m, n)),
+        Half(np.zeros(n + WIDTH), g, aligned(n, m)),
     )
     schedule = settings.schedule() if settings.max_iter else settings.newton_schedule()
     state, plan, newton = new_scaling(m, m, n), np.empty((m, n)), new_newton(n * schedule.newton)
@@ -39,10 +39,11 @@ def _run(
 
 
 def _start(block: Block, pairs: Pairs, settings: Settings) -> Results:
-    if settings.max_iter is None:
+    # Exact potentials are the better start unless the plan is far from exact.
+    if settings.max_iter is None and settings.reg < 0.1 * (settings.spread or np.inf):
         return exact_potentials(block, pairs)
     start = new_results(len(pairs.left), *pairs.widths(block))
-    start.right_potential[:] = np.nan
+    start.left_potential[:] = start.right_potential[:] = np.nan
     return start
 
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from skot._arrays import Floats
 from skot._blocks import Block
 from skot._jit import helper, kernel, summing_helper
+from skot._lanes import WIDTH, largest, load, splat, where
 from skot._solvers.log_domain import Dual, Schedule
 from skot._solvers.newton import Newton, find_step
 from skot._solvers.problem import CONVERGED, OUT_OF_RANGE, STOPPED, Pairs, Results, padded
@@ -63,11 +64,13 @@ def _balance(phi: Regularizer, own: Half, m: int, other: Half, n: int, total: fl
     """Give each bin its exact mass, by Newton's method within a bracket."""
     g, b = other.dual.potential, other.mass
     for i in range(m):
-        best, partner = -math.inf, 0
-        for j in range(n):
-            if g[j] - own.cost[i, j] > best:
-                best, partner = g[j] - own.cost[i, j], j
-        low, high = derivative(phi, 1.0 / total) - best, derivative(phi, 1.0 / b[partner]) - best
+        peaks, masses = splat(-math.inf), splat(0.0)
+        for j in range(0, n, WIDTH):
+            surplus = where(load(b, j) > splat(0.0), load(g, j) - load(own.cost, (i, j)), peaks)
+            peaks, masses = max(surplus, peaks), where(surplus > peaks, load(b, j), masses)
+        best = largest(peaks)
+        partner = largest(where(peaks == splat(best), masses, splat(0.0)))
+        low, high = derivative(phi, 1.0 / total) - best, derivative(phi, 1.0 / partner) - best
         x, last_step = min(max(own.dual.potential[i], low), high), math.inf
         for _ in range(200):
             sent, slope = _row_sums(phi, x, g, own.cost[i], b, n)
@@ -115,6 +118,19 @@ def _evaluate(
 
 
 @helper
+def _stretch(cols: Half, n: int, last_length: float, w: Newton) -> float:
+    """Make a half-sweep's move the next step, and return a secant guess at its best length."""
+    along = change = 0.0
+    for j in range(n):
+        step = cols.dual.potential[j] - w.trial_v[j]
+        if last_length > 0.0:
+            along += cols.mass[j] * w.step[j] * (w.step[j] - step)
+            change += cols.mass[j] * (w.step[j] - step) ** 2
+        w.step[j] = step
+    return min(max(last_length * along / change, 1.0), 30.0) if change > 0.0 else 1.0
+
+
+@helper
 def _ascend(
     phi: Regularizer,
     rows: Half,
@@ -132,41 +148,43 @@ def _ascend(
     for j in range(n):
         total += cols.mass[j]
     scale = derivative(phi, max(m, n) / total) - derivative(phi, 1.0 / total) + 1e-3
-    done, caution, length, floor, last_error = 0, 1.0, 0.0, -math.inf, math.inf
+    done, caution, first_error = 0, 1.0, math.inf
+    length, floor, by_newton = 0.0, -math.inf, False
     while True:
         _balance(phi, rows, m, cols, n, total)
         dual, error = _evaluate(phi, rows, m, cols, n, s, plan)
         error /= total
         if length > 0.0 and not dual >= floor:
-            # The Newton step went too far.
+            # The step went too far.
             length = length / 4.0 if length > 1e-9 else 0.0
-            caution = min(4.0 * caution, 1e6)
+            caution = min(4.0 * caution, 1e6) if by_newton else caution
             for j in range(n):
                 g[j] = w.trial_v[j] + length * w.step[j]
             continue
         if done < len(history):
             history[done, 0], history[done, 1] = dual * schedule.reg, error
-        done += 1
+        done, first_error = done + 1, error if done == 0 else first_error
         if not error < math.inf:
             return OUT_OF_RANGE, done, dual
         if error < schedule.tol or done >= schedule.max_sweeps or s.stop[0]:
             return CONVERGED if error < schedule.tol else STOPPED, done, dual
-        # A Newton step costs about as much as n / 50 sweeps, so it waits for slow progress.
-        slow = error > last_error * 0.1 ** (1.0 / (1.0 + n / 50.0))
-        if schedule.newton and length == 0.0 and (slow or floor > -math.inf):
-            find_step(s, m, n, caution * error * total / (n * scale), w)
-            length, floor, caution = (
-                1.0,
-                dual - 1e-14 * (abs(dual) + total),
-                max(caution / 4.0, 1e-6),
-            )
-            for j in range(n):
-                w.trial_v[j] = g[j]
-                g[j] += w.step[j]
-        else:
+        if not schedule.newton or (by_newton and length > 0.0):
             _balance(phi, cols, n, rows, m, total)
             length = 0.0
-        last_error = error
+            continue
+        # A Newton step costs about as much as n / 50 sweeps, so it waits for slow progress.
+        by_newton |= error > first_error * 0.1 ** ((done - 1.5) / (1.0 + n / 100.0))
+        for j in range(n):
+            w.trial_v[j] = g[j]
+        if by_newton:
+            find_step(s, m, n, caution * error * total / (n * scale), w)
+            length, caution = 1.0, max(caution / 4.0, 1e-6)
+        else:
+            _balance(phi, cols, n, rows, m, total)
+            length = _stretch(cols, n, length, w)
+        floor = dual - 1e-14 * (abs(dual) + total)
+        for j in range(n):
+            g[j] = w.trial_v[j] + length * w.step[j]
 
 
 @kernel

@@ -50,6 +50,13 @@ def new_tree(m: int, n: int) -> Tree:
 
 
 @helper
+def basic_arc(tree: Tree, k: int, n: int) -> tuple[int, int]:
+    """Return the row and column of the arc above ``tree.children[k]``."""
+    node = tree.children[k]
+    return max(node, tree.parent[node]) - padded(n), min(node, tree.parent[node])
+
+
+@helper
 def _toggle(subtree: Ints, node: Node, other: int, words: int) -> None:
     for w in range(0, words, WIDTH):
         store(subtree, (node, w), load(subtree, (node, w)) ^ load(subtree, (other, w)))

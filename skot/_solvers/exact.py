@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from skot._arrays import Floats, Ints
-from skot._blocks import Block
+from skot._blocks import Block, flat_cost
 from skot._interrupts import run_in_background, run_stoppably
 from skot._jit import helper, kernel
-from skot._solvers.basis import Tree, new_tree
+from skot._solvers.basis import Tree, basic_arc, new_tree
 from skot._solvers.problem import (
     Marginal,
     Pairs,
@@ -28,14 +28,14 @@ MOST_BINS = 16_384
 
 
 class Plan(NamedTuple):
-    """An optimal plan's non-zero entries, with optimal potentials."""
+    """The entries of an optimal plan that may hold mass, with optimal potentials."""
 
     rows: Ints
     cols: Ints
     mass: Floats
     f: Floats
     g: Floats
-    n_iter: int
+    n_iter: Ints  # one number, in an array so that a kernel can write it
 
 
 @helper
@@ -87,22 +87,20 @@ def _solve_pairs(
                 g[k, b.entry[j]] = -tree.potential[j] / scale
 
 
-def _run_simplex(
-    block: Block, pairs: Pairs, m: int, n: int, potentials: bool
-) -> tuple[Results, Tree]:
+def _run_simplex(block: Block, pairs: Pairs, m: int, n: int, potentials: bool) -> Results:
     out = new_results(len(pairs.left), m * potentials, n * potentials)
     tree = new_tree(*oriented_shape((m, n), pairs))
     net = np.zeros(block.matrix.shape[1] + 1)
     work = partial(_solve_pairs, block, pairs, new_marginal(m), new_marginal(n), net, tree, out)
     run_stoppably(work, tree.stop, steps=m * n * max(m + n, 20 * len(pairs.left)))
-    return out, tree
+    return out
 
 
 def exact_pairs(block: Block, pairs: Pairs, potentials: bool = False) -> Results:
     """Return each pair's least cost. Bins that no mass leaves or enters get no potential."""
     m, n = pairs.widths(block)
     if m + n <= MOST_BINS:
-        return _run_simplex(block, pairs, m, n, potentials)[0]
+        return _run_simplex(block, pairs, m, n, potentials)
     out = new_results(len(pairs.left), m * potentials, n * potentials)
     for k in np.arange(len(pairs.left))[:, None]:
         out.put(k, _solve_any_size(block, pairs.take(k)))
@@ -118,7 +116,7 @@ def exact_potentials(block: Block, pairs: Pairs) -> Results:
 def _solve_any_size(block: Block, pair: Pairs) -> Results:
     m, n = pair.widths(block)
     if m + n <= MOST_BINS:
-        return _run_simplex(block, pair, m, n, True)[0]
+        return _run_simplex(block, pair, m, n, True)
     (rows, a), (cols, b) = block.left.row(pair.left[0]), block.right.row(pair.right[0])
     cost = block.matrix[np.ix_(rows, cols)]
     if pair.swapped[0]:
@@ -136,13 +134,31 @@ def exact_plan(a: Floats, b: Floats, cost: Floats) -> Plan:
     m, n = cost.shape
     if m + n > MOST_BINS:
         return _plan_by_pot(a, b, cost)
-    out, tree = _run_simplex(Block.of_one_pair(a, b, cost), Pairs.single(), m, n, True)
-    nodes = tree.children[: m + n - 1].astype(np.int64)
-    nodes = nodes[tree.flow[nodes] > 0]
-    cols, rows = np.sort([nodes, tree.parent[nodes]], axis=0)
-    mass = tree.flow[nodes] / MASS_UNIT
-    f, g = out.left_potential[0], out.right_potential[0]
-    return Plan(rows - padded(n), cols, mass, f, g, int(out.n_iter[0]))
+    left, right, tree = new_marginal(m), new_marginal(n), new_tree(m, n)
+    left.mass[:m], right.mass[:n] = a, b
+    rows, cols = np.empty((2, m + n - 1), np.int64)
+    out = Plan(rows, cols, np.empty(m + n - 1), np.empty(m), np.empty(n), np.zeros(1, np.int64))
+    run_stoppably(
+        partial(_solve_one, flat_cost(cost), left, right, tree, out), tree.stop, m * n * (m + n)
+    )
+    return out
+
+
+@kernel
+def _solve_one(cost: Floats, a: Marginal, b: Marginal, tree: Tree, out: Plan) -> None:
+    m, n = len(out.f), len(out.g)
+    for i in range(m):
+        a.offset[i] = i * n
+    for j in range(n):
+        b.offset[j] = j
+    _, scale, out.n_iter[0] = network_simplex(cost, a, b, m, n, tree)
+    for i in range(m):
+        out.f[i] = tree.potential[padded(n) + i] / scale
+    for j in range(n):
+        out.g[j] = -tree.potential[j] / scale
+    for k in range(m + n - 1):
+        out.rows[k], out.cols[k] = basic_arc(tree, k, n)
+        out.mass[k] = tree.flow[tree.children[k]] / MASS_UNIT
 
 
 def _plan_by_pot(a: Floats, b: Floats, cost: Floats) -> Plan:
@@ -159,5 +175,7 @@ def _plan_by_pot(a: Floats, b: Floats, cost: Floats) -> Plan:
         rows, cols = np.nonzero(plan > 4 * np.finfo(float).eps)
         lower_cap = 2.0 * min(cost.shape) * float(cost[rows, cols].max())
         if not 0.0 < lower_cap < cap / 16:
-            return Plan(rows, cols, plan[rows, cols], log["u"] * unit, log["v"] * unit, 1)
+            return Plan(
+                rows, cols, plan[rows, cols], log["u"] * unit, log["v"] * unit, np.ones(1, np.int64)
+            )
         cap = lower_cap

@@ -5,7 +5,7 @@ import math
 from skot._arrays import Floats, Ints
 from skot._jit import helper
 from skot._lanes import WIDTH, largest, load, pack, smallest, splat, store, where
-from skot._solvers.basis import FAR, Tree, pivot, start_greedily
+from skot._solvers.basis import FAR, Tree, basic_arc, pivot, start_greedily
 from skot._solvers.problem import Marginal, padded
 
 MASS_UNIT = 2.0**61
@@ -98,7 +98,7 @@ def network_simplex(
             if tree.flow[node] <= noise:
                 tree.flow[node] = 0  # left by rounding, perhaps on an arc of huge cost
                 continue
-            i, j = max(node, tree.parent[node]) - padded(n), min(node, tree.parent[node])
+            i, j = basic_arc(tree, k, n)
             arc_cost = cost[a.offset[i] + b.offset[j]]
             value += tree.flow[node] / MASS_UNIT * arc_cost
             dearest_used = max(dearest_used, arc_cost)

@@ -1,6 +1,7 @@
 """One problem whose masses are positive, with its dense plan."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from skot._solvers.problem import CONVERGED
 from skot._solvers.regularizers import Entropy, Regularizer
 from skot._solvers.sinkhorn import Settings, first_potential, sinkhorn_plan
 from skot._solvers.unbalanced import unbalanced_plan_by_pot, unbalanced_potentials
-from skot._units import cost_spread
+from skot._units import cost_spread, thinned
 
 
 class Solution(NamedTuple):
@@ -32,6 +33,8 @@ class Solution(NamedTuple):
 
     def scaled(self, mass: float) -> "Solution":
         """Give an exact or entropic solution of mass 1 another mass, in place."""
+        if mass == 1.0:
+            return self
         shift = (self.reg or 0.0) * math.log(mass)
         self.plan[:] *= mass
         return self._replace(
@@ -44,7 +47,7 @@ def solve_exact(a: Floats, b: Floats, cost: Floats) -> Solution:
     found, plan = exact_plan(a, b, cost), np.zeros(cost.shape)
     plan[found.rows, found.cols] = found.mass
     value = float(found.mass @ cost[found.rows, found.cols])
-    return Solution(plan, value, value, found.f, found.g, found.n_iter, True)
+    return Solution(plan, value, value, found.f, found.g, int(found.n_iter[0]), True)
 
 
 def solve_entropic(
@@ -59,8 +62,7 @@ def solve_entropic(
     """Solve with the entropy, for masses that sum to 1. ``start`` is a `first_potential`."""
     if max_iter is not None and start is None:
         start = first_potential(cost, reg)
-    step = 1 + np.array(cost.shape) // 256  # a sample is enough to choose a method
-    sample = cost[:: step[0], :: step[1]]
+    sample = thinned(cost)
     plan, out = sinkhorn_plan(
         a, b, cost, Settings(reg, tol, max_iter, spread=cost_spread(sample)), start
     )
@@ -82,6 +84,7 @@ def solve_regularized(
     start: Floats | None = None,
 ) -> Solution:
     """Solve by dual ascent, for masses with equal totals, and keep the history."""
+    settings = replace(settings, spread=cost_spread(thinned(cost)))
     plan, out, history = ascent_plan(a, b, cost, phi, settings, start)
     f, g, converged = (
         out.left_potential[0],

@@ -105,7 +105,7 @@ def first_potential(cost: Floats, reg: float) -> Floats:
 
 def new_duals(m: int, n: int) -> tuple[Dual, Dual]:
     """Allocate both sides' potentials."""
-    f, g = (Dual(np.zeros(size), np.zeros(size + WIDTH, np.uint32)) for size in (m, n))
+    f, g = (Dual(np.zeros(size + WIDTH), np.zeros(size + WIDTH, np.uint32)) for size in (m, n))
     return f, g
 
 
