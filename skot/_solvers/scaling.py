@@ -9,11 +9,11 @@ from skot._arrays import Floats, Indices, Ints
 from skot._interrupts import stop_flag
 from skot._jit import helper
 from skot._lanes import WIDTH, fma, load, smallest, splat, store, total, totals, where
-from skot._solvers.problem import CONVERGED, OUT_OF_RANGE, STOPPED
+from skot._solvers.problem import CONVERGED, OUT_OF_RANGE, STOPPED, padded
 
 # While every sum is above this, whatever underflowed in it was far too small to matter.
 SMALLEST_SUM = 1e-100
-_STRIP = 3072  # kernel entries that stay in the fastest cache between their two uses
+_CACHED_ENTRIES = 1792
 RATE_WINDOW = 8
 
 
@@ -77,6 +77,34 @@ def row_products(matrix: Floats, slot: Indices, i: int, v: Floats, n: int) -> An
 
 
 @helper
+def _add_and_multiply(s: Scaling, done: int, i: int, n: int) -> Any:
+    """Add four finished rows to the column sums, and return `row_products` of four others.
+
+    In one loop, the finished rows come from the fastest cache while the others load.
+    """
+    p0, p1, p2, p3 = s.slot[done], s.slot[done + 1], s.slot[done + 2], s.slot[done + 3]
+    u0, u1, u2, u3 = (
+        splat(s.u[done]),
+        splat(s.u[done + 1]),
+        splat(s.u[done + 2]),
+        splat(s.u[done + 3]),
+    )
+    r0, r1, r2, r3 = s.slot[i], s.slot[i + 1], s.slot[i + 2], s.slot[i + 3]
+    s0 = s1 = s2 = s3 = splat(0.0)
+    for j in range(0, n, WIDTH):
+        x = load(s.v, j)
+        s0, s1 = fma(load(s.kernel, (r0, j)), x, s0), fma(load(s.kernel, (r1, j)), x, s1)
+        s2, s3 = fma(load(s.kernel, (r2, j)), x, s2), fma(load(s.kernel, (r3, j)), x, s3)
+        y = fma(
+            load(s.kernel, (p1, j)), u1, fma(load(s.kernel, (p0, j)), u0, load(s.column_sum, j))
+        )
+        store(
+            s.column_sum, j, fma(load(s.kernel, (p3, j)), u3, fma(load(s.kernel, (p2, j)), u2, y))
+        )
+    return totals(s0, s1, s2, s3)
+
+
+@helper
 def _add_rows(s: Scaling, i: int, n: int) -> None:
     r0, r1, r2, r3 = s.slot[i], s.slot[i + 1], s.slot[i + 2], s.slot[i + 3]
     u0, u1, u2, u3 = splat(s.u[i]), splat(s.u[i + 1]), splat(s.u[i + 2]), splat(s.u[i + 3])
@@ -90,21 +118,24 @@ def _add_rows(s: Scaling, i: int, n: int) -> None:
 
 
 @helper
-def _update_rows(s: Scaling, m: int, n: int, strip: int, relaxation: float) -> float:
+def _update_rows(s: Scaling, m: int, n: int, lag: int, relaxation: float) -> float:
     """Update ``u`` and both sums. Return the rows' error, or NaN if a sum is too small."""
     error, least = splat(0.0), splat(1.0)
     for j in range(0, n, WIDTH):
         store(s.column_sum, j, splat(0.0))
-    for start in range(0, m, strip):
-        stop = min(m, start + strip)
-        for i in range(start, stop, WIDTH):
-            sums, mass = row_products(s.kernel, s.slot, i, s.v, n), load(s.a, i)
-            u = _rescaled(load(s.u, i), sums, mass, relaxation)
-            store(s.u, i, u)
-            store(s.row_sum, i, sums)
-            error, least = error + max(u * sums - mass, mass - u * sums), min(least, sums)
-        for i in range(start, stop, WIDTH):
-            _add_rows(s, i, n)
+    for i in range(0, m, WIDTH):
+        sums = (
+            row_products(s.kernel, s.slot, i, s.v, n)
+            if i < lag
+            else _add_and_multiply(s, i - lag, i, n)
+        )
+        mass = load(s.a, i)
+        u = _rescaled(load(s.u, i), sums, mass, relaxation)
+        store(s.u, i, u)
+        store(s.row_sum, i, sums)
+        error, least = error + max(u * sums - mass, mass - u * sums), min(least, sums)
+    for i in range(max(0, padded(m) - lag), m, WIDTH):
+        _add_rows(s, i, n)
     return total(error) if smallest(least) >= SMALLEST_SUM else math.nan
 
 
@@ -130,11 +161,11 @@ def iterate(
     Return a status, the sweeps done and the marginals' error. ``v`` is always sound,
     and unless the status is ``OUT_OF_RANGE``, ``u = a / row_sum`` completes the plan.
     """
-    strip = max(WIDTH, _STRIP // n & -WIDTH)
+    lag = max(WIDTH, _CACHED_ENTRIES // n & -WIDTH)  # rows between the two uses of a row
     sweeps, earlier_error = 0, 0.0
     while True:
         omega = relaxation if sweeps else 1.0
-        error = _update_rows(s, m, n, strip, omega)
+        error = _update_rows(s, m, n, lag, omega)
         excess, least = splat(0.0), splat(1.0)
         for j in range(0, n, WIDTH):
             sums = load(s.column_sum, j)
