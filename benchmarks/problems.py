@@ -122,10 +122,10 @@ def tiled_adapter(data):
 
     # The peer solves only the plan across the domains, and skot also the source's own.
     fitted = ours()._fitted.map
-    source, reg = fitted.source[0], fitted.settings["reg"]
+    source, target, reg = fitted.source[0], fitted.target[0], fitted.settings["reg"]
 
     def peer():
-        return ot.bregman.empirical_sinkhorn(source, X_target, reg, isLazy=True, stopThr=1e-6)[1]
+        return ot.bregman.empirical_sinkhorn(source, target, reg, isLazy=True, stopThr=1e-6)[1]
 
     def agree(_, log_v):
         assert np.ptp(fitted.g / reg - log_v) < 1e-3

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -12,10 +12,12 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
 from skot._arrays import Ints
+from skot._checks import warn
 from skot._engine.tasks import Runner
 from skot._inputs import is_named
 from skot._measures import Measures
 from skot._metrics import Index, Prepared, Tally
+from skot._resources import find_device
 from skot._space import Parameters, Space, warn_of_empty_rows
 
 FORMAT = 1
@@ -81,12 +83,12 @@ class TrainingRows:
     def sample_work(self) -> Tally:
         """Solve the first non-empty row against the last, and count all work so far."""
         filled = np.flatnonzero(self.measures.sizes)
-        tally = (
-            self.space.metric.distances(self.prepared, self.prepared, filled[:1], filled[-1:])[1]
+        rows, metric = self.prepared, self.space.metric
+        return (
+            rows.tally + metric.distances(rows, rows, filled[:1], filled[-1:])[1]
             if filled.size
-            else Tally()
+            else rows.tally
         )
-        return tally + self.prepared.tally
 
     def to_plain(self) -> dict[str, Any]:
         """Return the stored form."""
@@ -107,7 +109,13 @@ class TrainingRows:
         measures = Measures(
             np.array(rows["indptr"]), np.array(rows["bins"]), np.array(rows["weights"]), points
         )
-        return cls(Space(Parameters(**plain["parameters"]), measures), measures)
+        parameters = Parameters(**plain["parameters"])
+        try:
+            find_device(parameters.device)
+        except (ImportError, ValueError) as error:
+            warn(f"{error} This stored estimator will run on the processor.")
+            parameters = replace(parameters, device="cpu")
+        return cls(Space(parameters, measures), measures)
 
 
 class DistanceEstimator(Estimator):

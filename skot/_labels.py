@@ -72,7 +72,7 @@ def read_labels(
         if strays := {v for v in other.flat if not _is_unknown(v) and v not in codes}:
             raise ValueError(
                 f"y_target has labels that y lacks, such as {next(iter(strays))!r}. Mark unknown "
-                f"labels with None or NaN. For regression, y must hold floats."
+                "labels with None or NaN. For regression, y must hold floats."
             )
         other = np.array([-1 if _is_unknown(v) else codes[v] for v in other.flat])
     return classes, np.array([codes[v] for v in own]), other

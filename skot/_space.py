@@ -91,7 +91,7 @@ class Parameters:
                     f"{SUPPORT_CHOICES}."
                 )
             warn(
-                f"No support was given, so each row is read as bins on a line. Use "
+                "No support was given, so each row is read as bins on a line. Use "
                 f"{SUPPORT_CHOICES}."
             )
         if is_named(support, "grid") and len(shape) == 1:
@@ -125,7 +125,7 @@ class Space:
             if cost in ("seuclidean", "mahalanobis"):
                 raise ValueError(
                     f"cost={cost!r} would make each distance depend on the other clouds. "
-                    f"Standardise the points first."
+                    "Standardise the points first."
                 )
             assert examples is not None and examples.points is not None
             self.geometry = CloudGeometry(examples.points, cost, p)
@@ -208,9 +208,8 @@ class Space:
         if tally.stopped and self.parameters.tol > 0:
             warn(
                 f"{tally.stopped} of {tally.solved} pairs stopped at "
-                f"max_iter={self.parameters.max_iter}, "
-                f"short of tol={self.parameters.tol:g}. Use max_iter=None to converge, or tol=0 to "
-                "ask for exactly that many sweeps.",
+                f"max_iter={self.parameters.max_iter}, short of tol={self.parameters.tol:g}. "
+                "Use max_iter=None to converge, or tol=0 to ask for exactly that many sweeps.",
                 ConvergenceWarning,
             )
 
@@ -227,10 +226,9 @@ def _check_shape(parameters: Parameters, shape: tuple[int, ...]) -> None:
             raise ValueError(f"support has shape {support}, but the samples have shape {shape}.")
     elif len(support) != n_bins:
         raise ValueError(
-            f"support has {len(support)} points, but the samples have {n_bins} bins. A grid's "
-            f"shape "
-            "must be a tuple. Embeddings need one row for each column of X, in the same order: "
-            "fix the vectoriser's columns with vocabulary=words."
+            f"support has {len(support)} points, but the samples have {n_bins} bins. "
+            "A grid's shape must be a tuple. Embeddings need one row for each column of X, in "
+            "the same order: fix the vectoriser's columns with vocabulary=words."
         )
 
 

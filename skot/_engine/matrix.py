@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import closing
 from typing import NamedTuple
 
 import numpy as np
@@ -58,9 +59,10 @@ def fill_matrix(metric: Metric, X: Prepared, Y: Prepared, runner: Runner, out: F
     results = runner.map(
         solve_tile, job, tiles(), len(row_spans) * len(col_spans) - skipped, job.mirrored
     )
-    for (values, tally), (rows, cols) in zip(results, tiles(), strict=True):
-        out[rows.start : rows.stop, cols.start : cols.stop] = values
-        if job.mirrored:
-            out[cols.start : cols.stop, rows.start : rows.stop] = values.T
-        total += tally
+    with closing(results):  # so that an interruption here also stops the workers
+        for (values, tally), (rows, cols) in zip(results, tiles(), strict=True):
+            out[rows.start : rows.stop, cols.start : cols.stop] = values
+            if job.mirrored:
+                out[cols.start : cols.stop, rows.start : rows.stop] = values.T
+            total += tally
     return total

@@ -2,7 +2,7 @@
 
 import os
 import pickle
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from functools import partial
 from numbers import Integral
 from typing import Any, NamedTuple, TypeVar
@@ -40,11 +40,9 @@ class Runner(NamedTuple):
 
     def keyed(self, fingerprint: Callable[[], str]) -> "Runner":
         """Say which distances the tiles hold. That is worked out only for a cache."""
-        return (
-            self
-            if getattr(self.memory, "location", None) is None
-            else self._replace(fingerprint=fingerprint())
-        )
+        if getattr(self.memory, "location", None) is None:
+            return self
+        return self._replace(fingerprint=fingerprint())
 
     @property
     def n_workers(self) -> int:
@@ -57,7 +55,7 @@ class Runner(NamedTuple):
 
     def map(
         self, work: Callable[..., T], shared: Any, tiles: Iterable[Any], n_tiles: int, variant: Any
-    ) -> Iterator[T]:
+    ) -> Generator[T, None, None]:
         """Yield ``work(shared, tile)`` in order. ``variant`` joins the cache's key."""
         if self.fingerprint is not None:
             digest = joblib.hash((self.fingerprint, work.__name__, variant), "sha1")

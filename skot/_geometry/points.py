@@ -124,9 +124,9 @@ class PointGeometry(Geometry):
             return float((2 / self._cost_unit) ** self.p)
         if self.n_bins**2 * self.points.shape[1] > _MOST_SCAN_STEPS:
             raise ValueError(
-                f"An all-zero row lies at the largest cost, which would take too long to find for "
+                "An all-zero row lies at the largest cost, which would take too long to find for "
                 f"this cost among {self.n_bins:,} points. Drop such rows, or use a norm or "
-                f"'cosine'."
+                "'cosine'."
             )
         return max(float(cost.max()) for cost in self.costs_to(self.points))
 

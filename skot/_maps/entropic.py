@@ -1,6 +1,7 @@
 """Entropic transport between two domains, and the smooth maps that it gives."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +13,7 @@ from skot._maps.tiles import TiledKernel, Workspace, row_tiles
 from skot._resources import fits_in_memory
 from skot._solvers.batched import LogScalings, scale_batch
 from skot._solvers.problem import CONVERGED
-from skot._solvers.single import solve_entropic
-from skot._solvers.sinkhorn import Settings
+from skot._solvers.sinkhorn import Settings, sinkhorn_one
 from skot._units import power_of_two
 
 _COPIES = 4  # of the cost matrix, in a solve that holds it whole
@@ -65,8 +65,9 @@ def entropic_potentials(
         needs_newton and fits_in_memory(size)
     ):
         cost = ground.between(ground.embed(source.points), ground.embed(target.points))
-        found = solve_entropic(a, b, cost, settings.reg, settings.max_iter, settings.tol)
-        return Potentials(found.f, found.g, found.n_iter, found.converged)
+        out = sinkhorn_one(a, b, cost, replace(settings, objective=True))[0]
+        f, g = out.left_potential[0], out.right_potential[0]
+        return Potentials(f, g, int(out.n_iter[0]), bool(out.status[0] == CONVERGED))
     kernels = (
         TiledKernel(source.points, target.points, ground, settings.reg, workspace),
         TiledKernel(target.points, source.points, ground, settings.reg, workspace, reverse=True),

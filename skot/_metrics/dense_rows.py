@@ -42,7 +42,7 @@ class DenseRows:
             if not geometry.shares_bins or geometry.n_bins > _MOST_DEVICE_BINS:
                 raise ValueError(
                     f"device={device.name!r} needs rows that share at most {_MOST_DEVICE_BINS} "
-                    f"bins, or a grid with a separable cost. Use device='cpu'."
+                    "bins, or a grid with a separable cost. Use device='cpu'."
                 )
             assert isinstance(geometry, PointGeometry)
             matrix = geometry.costs(geometry.points, geometry.points)

@@ -27,9 +27,8 @@ class Moments(NamedTuple):
     def padded_factors(self, rows: Ints, height: int) -> Floats:
         """Stack some rows' factors, with zero rows up to ``height``."""
         steps = np.arange(height)
-        return self.factors[
-            np.where(steps < self.rank[rows, None], self.start[rows, None] + steps, -1)
-        ]
+        places = np.where(steps < self.rank[rows, None], self.start[rows, None] + steps, -1)
+        return self.factors.take(places, axis=0)
 
 
 class Gaussian(Metric):
@@ -64,12 +63,13 @@ class Gaussian(Metric):
         self, X: Prepared, Y: Prepared, i: Ints, j: Ints, potentials: bool = False
     ) -> Results:
         x, y, out = X.summary, Y.summary, new_results(len(i))
-        squares = np.square((x.anchor[i] - y.anchor[j]) + (x.mean[i] - y.mean[j])).sum(axis=1)
+        gaps = (x.anchor.take(i, 0) - y.anchor.take(j, 0)) + (x.mean.take(i, 0) - y.mean.take(j, 0))
+        squares = np.einsum("kd,kd->k", gaps, gaps)
         heights, swapped = (
             np.maximum(x.rank[i], y.rank[j]),
             self.swaps(X.measures, Y.measures, i, j),
         )
-        for group in np.unique(2 * heights + swapped):
+        for group in np.flatnonzero(np.bincount(2 * heights + swapped)):
             height, flip = divmod(int(group), 2)
             pairs = np.flatnonzero(2 * heights + swapped == group)
             f, g = x.padded_factors(i[pairs], height), y.padded_factors(j[pairs], height)

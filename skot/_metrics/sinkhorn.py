@@ -6,6 +6,7 @@ import numpy as np
 
 from skot._arrays import Floats, Ints
 from skot._geometry import Geometry, Patch, PointGeometry
+from skot._geometry.points import MOST_ARCS
 from skot._measures import Measures
 from skot._metrics.base import Index, Metric, Options, Prepared
 from skot._metrics.dense_rows import DenseRows
@@ -45,11 +46,9 @@ class Sinkhorn(Metric):
         )
         self._exact = EMD(geometry, options)
         self.regularizer, self.device = options.regularizer, options.device
-        self._dense_rows = (
-            None
-            if self.regularizer
-            else DenseRows.where_useful(geometry, self.settings, self.device)
-        )
+        self._dense_rows = None
+        if self.regularizer is None:
+            self._dense_rows = DenseRows.where_useful(geometry, self.settings, self.device)
 
     @property
     def is_symmetric(self) -> bool:
@@ -65,7 +64,7 @@ class Sinkhorn(Metric):
             if self._dense_rows and self._dense_rows.suits(m, n)
             else m * n
         )
-        return 300 + arcs * (1 + min(self.settings.max_iter or 60, 500) / 4)
+        return 300 + arcs * (1 + min(self.settings.max_iter or 30, 500) / 4)
 
     @cached_property
     def whole_kernel(self) -> Floats | None:
@@ -100,11 +99,9 @@ class Sinkhorn(Metric):
         widths = (X.sizes[i].max(), Y.sizes[j].max()) if potentials else ()
         out, swapped = new_results(len(i), *widths), self.swaps(X, Y, i, j)
         out.status[:] = OUT_OF_RANGE
-        if (
-            self._dense_rows
-            and (dense := np.flatnonzero(self._dense_rows.suits(X.sizes[i], Y.sizes[j]))).size
-        ):
-            out.put(dense, self._dense_rows.solve(X, Y, i[dense], j[dense], swapped[dense], widths))
+        route = self._dense_rows
+        if route and (dense := np.flatnonzero(route.suits(X.sizes[i], Y.sizes[j]))).size:
+            out.put(dense, route.solve(X, Y, i[dense], j[dense], swapped[dense], widths))
         rest = self.settings.unsolved(out)
         for patch in self.geometry.patches(X, Y, i[rest], j[rest]) if rest.size else ():
             pairs = Pairs(patch.left, patch.right, swapped[rest[patch.where]])
@@ -128,7 +125,9 @@ class Sinkhorn(Metric):
     def index(self, train: Prepared) -> Index | None:
         if self.settings.max_iter is not None:
             return None  # a plan that is cut short can cost less than the exact one
-        widest = train.measures.sizes.max()
-        if self._dense_rows and self._dense_rows.suits(widest, widest):
+        sizes = train.measures.sizes
+        if self._dense_rows and (
+            self._dense_rows.suits(sizes.mean(), sizes.mean()) or sizes.max() ** 2 > MOST_ARCS
+        ):
             return None  # the bounds' exact solves would cost more than they save
         return self._exact.bounds_for(self, train, max(self.settings.tol, LEAST_TOL))

@@ -13,7 +13,7 @@ from skot._solvers.ascent import ascent_plan
 from skot._solvers.exact import exact_plan
 from skot._solvers.problem import CONVERGED
 from skot._solvers.regularizers import Entropy, Regularizer
-from skot._solvers.sinkhorn import Settings, first_potential, sinkhorn_plan
+from skot._solvers.sinkhorn import Settings, sinkhorn_one
 from skot._solvers.unbalanced import unbalanced_plan_by_pot, unbalanced_potentials
 from skot._units import cost_spread, thinned
 
@@ -60,14 +60,12 @@ def solve_entropic(
     start: Floats | None = None,
 ) -> Solution:
     """Solve with the entropy, for masses that sum to 1. ``start`` is a `first_potential`."""
-    if max_iter is not None and start is None:
-        start = first_potential(cost, reg)
     sample = thinned(cost)
-    plan, out = sinkhorn_plan(
+    out, take_plan = sinkhorn_one(
         a, b, cost, Settings(reg, tol, max_iter, spread=cost_spread(sample)), start
     )
     f, g, value = out.left_potential[0], out.right_potential[0], float(out.values[0])
-    converged = bool(out.status[0] == CONVERGED)
+    plan, converged = take_plan(), bool(out.status[0] == CONVERGED)
     # The dual objective converges faster, but is not the objective of an unfinished plan.
     objective = float(a @ f + (b if converged else plan.sum(axis=0)) @ g)
     if reg > 1e8 * sample.max() and reg > 1e8 * cost.max():

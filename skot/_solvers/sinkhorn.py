@@ -1,5 +1,6 @@
 """Entropic transport: picks, for each pair, the cheapest method that is right for it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -80,7 +81,7 @@ class Settings:
             return Schedule(self.reg, self.tol, self.max_iter, 1.0, False)
         # An empirical first guess, which the sweeps raise when they see slow progress.
         smoothness = min(self.reg / self.spread, 10.0) if self.spread else 1.0
-        relaxation = min(max(2.0 / (1.0 + 0.75 * smoothness**0.65), 1.01), 1.8)
+        relaxation = min(max(2.0 / (1.0 + 0.72 * smoothness**0.58), 1.01), 1.8)
         return Schedule(self.reg, max(self.tol, LEAST_TOL), max_sweeps, relaxation, False)
 
     def newton_schedule(self) -> Schedule:
@@ -202,22 +203,29 @@ def sinkhorn_pairs(
     return out
 
 
-def sinkhorn_plan(
+def sinkhorn_one(
     a: Floats, b: Floats, cost: Floats, settings: Settings, start: Floats | None = None
-) -> tuple[Floats, Results]:
-    """Solve one problem whose masses are positive and sum to 1. Return its plan too."""
+) -> tuple[Results, Callable[[], Floats]]:
+    """Solve one problem whose masses are positive and sum to 1. Also return how to get its plan.
+
+    Under ``max_iter``, ``start`` is the columns' `first_potential`, by default of this cost.
+    """
     block, pair, (m, n) = Block.of_one_pair(a, b, cost), Pairs.single(), cost.shape
-    out = None
-    if start is not None or settings.sweeps_can_converge or min(m, n) > 500:
+    fixed, out = settings.max_iter is not None, None
+    if fixed or settings.sweeps_can_converge or min(m, n) > 500:
         # Newton's method costs about as much as this many sweeps.
         schedule = settings.schedule(_SWEEPS_BEFORE_NEWTON + min(m, n))
-        potential = cost.min(axis=0) if start is None else start
-        out, state = _solve_from_columns(block, pair, settings, schedule, potential)
-    if out is None or (start is None and out.status[0] != CONVERGED):
+        out, state = _solve_from_columns(
+            block, pair, settings, schedule, start if fixed else cost.min(axis=0)
+        )
+    if out is None or (not fixed and out.status[0] != CONVERGED):
         pair = Pairs.single(swapped=m < n)  # Newton's matrix is columns by columns
         out, state = _solve_from_exact(block, pair, settings)
-    if pair.swapped[0]:
-        m, n = n, m
-    plan = state.kernel[:m, :n] * state.v[:n]
-    plan *= state.u[:m, None]
-    return plan.T if pair.swapped[0] else plan, out
+
+    def take_plan() -> Floats:
+        rows, cols = oriented_shape((m, n), pair)
+        plan = state.kernel[:rows, :cols] * state.v[:cols]
+        plan *= state.u[:rows, None]
+        return plan.T if pair.swapped[0] else plan
+
+    return out, take_plan

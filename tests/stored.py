@@ -1,0 +1,60 @@
+"""Store one small estimator of each kind, with its answers, for later releases to load."""
+
+import pickle
+from pathlib import Path
+
+import numpy as np
+
+import skot
+from skot._estimator import FORMAT
+
+FOLDER = Path(__file__).parent / "stored"
+
+
+def answers(model, X):
+    methods = ("predict_proba", "predict", "transform", "transport", "inverse_transport")
+    found = {name: getattr(model, name)(X) for name in methods if hasattr(model, name)}
+    return {name: x.toarray() if hasattr(x, "toarray") else x for name, x in found.items()}
+
+
+def fitted():
+    rng = np.random.default_rng(0)
+    (X, new), y = rng.random((2, 12, 4)), np.arange(12) % 2
+    clouds = list(rng.random((12, 3, 2)))
+    yield "classifier", skot.OTKNeighborsClassifier(support=(2, 2)).fit(X, y), new
+    yield (
+        "precomputed",
+        skot.OTKNeighborsClassifier(metric="precomputed").fit(X @ X.T, y),
+        new @ X.T,
+    )
+    yield (
+        "regressor",
+        skot.OTKNeighborsRegressor(support="clouds", metric="sliced").fit(clouds, X),
+        clouds,
+    )
+    yield (
+        "graph",
+        skot.OTKNeighborsTransformer(cost=X[:4], reg=0.1, regularizer=skot.Tsallis(2)).fit(X),
+        new,
+    )
+    yield (
+        "kernel",
+        skot.SinkhornDistanceTransformer(support=[3, 0, 1, 7], output="kernel").fit(X),
+        new,
+    )
+    yield "loss", skot.WassersteinLossClassifier().fit(X, y), new
+    for method in ("transport", "lpl1", "gaussian", "quantile"):
+        yield f"adapter_{method}", skot.OTDomainAdapter(method).fit(X, y, X_target=new), new
+    pipeline = skot.make_adaptation_pipeline(
+        skot.OTDomainAdapter(), skot.WassersteinLossClassifier()
+    )
+    yield "pipeline", pipeline.fit(X, y, X_target=new), new
+
+
+if __name__ == "__main__":
+    folder = FOLDER / f"format_{FORMAT}"
+    folder.mkdir(parents=True)
+    for name, model, X in fitted():
+        (folder / f"{name}.pkl").write_bytes(
+            pickle.dumps((model, X, answers(model, X)), protocol=4)
+        )

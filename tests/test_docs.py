@@ -1,0 +1,24 @@
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+SNIPPETS = {
+    page: re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+}
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in SNIPPETS if SNIPPETS[page]], ids=lambda page: page.name
+)
+def test_snippets_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(compile("\n".join(SNIPPETS[page]), page.name, "exec"), {})
+
+
+def test_the_readme_command_classifies_digits():
+    scores = runpy.run_path(ROOT / "examples" / "digits.py")["scores"]
+    assert scores == pytest.approx({"Euclidean": 0.978, "EMD": 0.956, "Sinkhorn": 0.983}, abs=0.006)
