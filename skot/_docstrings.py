@@ -71,7 +71,7 @@ n_iter_ : int
     The most sweeps or pivots in any solve during ``fit``, which tries at least one pair.
 n_features_in_ : int
     The number of bins. Not set for clouds.
-feature_names_in_ : ndarray of shape (n_features_in_,)
+feature_names_in_ : ndarray of shape (n_features,)
     The column names, if ``X`` had any.""",
 }
 

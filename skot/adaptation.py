@@ -75,7 +75,7 @@ class OTDomainAdapter(OneToOneFeatureMixin, TransformerMixin, Estimator):
         The most sweeps or pivots in any solve.
     n_features_in_ : int
         The number of features.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         The column names, if ``X`` had any.
 
     Examples

@@ -59,7 +59,7 @@ class WassersteinLossClassifier(ClassifierMixin, Estimator):
         The iterations done.
     n_features_in_ : int
         The number of features.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         The column names, if ``X`` had any.
 
     Examples
