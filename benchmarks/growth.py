@@ -67,7 +67,10 @@ def dask_speed_up():
     for n_workers in (1, 2):
         with (
             Client(
-                n_workers=n_workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+                n_workers=n_workers,
+                threads_per_worker=1,
+                host="127.0.0.1",
+                dashboard_address="127.0.0.1:0",
             ),
             joblib.parallel_config("dask"),
         ):

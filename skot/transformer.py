@@ -4,7 +4,6 @@ import math
 from typing import Any, Self
 
 import numpy as np
-from scipy.linalg import eigh
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
@@ -161,7 +160,7 @@ class SinkhornDistanceTransformer(
         kernel = self._decay(distances)
         self._negative_ = np.empty((len(kernel), 0))
         if self.clip_spectrum and self.n_landmarks is None:
-            values, vectors = eigh(kernel, driver="evd")
+            values, vectors = np.linalg.eigh(kernel)
             self._negative_ = vectors[:, values < -1e-12 * values[-1]]
         return self._clip(kernel)
 

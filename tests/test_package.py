@@ -41,7 +41,7 @@ def test_imports_point_one_way():
                 assert depth[rest.split(".")[0] or "__init__"] >= depth[owner], (path, module)
             if owner == "_solvers":
                 assert not module.startswith(("skot._geometry", "skot._measures")), path
-            if depth[owner] > depth["_engine", "_maps"]:
+            if depth[owner] > depth["_engine"]:
                 assert top not in ("joblib", "sklearn"), (path, module)
 
 

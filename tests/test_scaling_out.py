@@ -37,7 +37,7 @@ def solved(monkeypatch):
 def client():
     options = {
         "host": "127.0.0.1",
-        "dashboard_address": None,
+        "dashboard_address": "127.0.0.1:0",
         "worker_dashboard_address": "127.0.0.1:0",
     }
     with (
