@@ -42,7 +42,7 @@ def separable_bins(n):
 
 def vocabulary(n):
     embeddings = rng.standard_normal((n, 300), np.float32)
-    words = ((n * rng.random(2050 * 30) ** 3).astype(int),)
+    words = (n * rng.random(2050 * 30) ** 3).astype(int)
     X = sparse.csr_array((np.ones(len(words)), (np.arange(len(words)) // 30, words)), (2050, n))
     return lambda: skot.OTKNeighborsTransformer(support=embeddings).fit(X[50:]).kneighbors(X[:50])
 
