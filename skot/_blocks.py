@@ -20,6 +20,12 @@ class Side(NamedTuple):
     weights: Floats
     stride: int
 
+    @classmethod
+    def of_one_row(cls, weights: Floats, stride: int = 1) -> "Side":
+        """Wrap one row that fills every bin."""
+        n_bins = len(weights)
+        return cls(np.array([0, n_bins]), np.arange(n_bins, dtype=np.uint32), weights, stride)
+
     def row(self, index: int) -> tuple[Indices, Floats]:
         """Return one row's bins and weights."""
         entries = slice(self.indptr[index], self.indptr[index + 1])
@@ -50,8 +56,5 @@ class Block(NamedTuple):
     @classmethod
     def of_one_pair(cls, a: Floats, b: Floats, cost: Floats) -> "Block":
         """Wrap two vectors of positive masses and their cost matrix."""
-        left, right = (
-            Side(np.array([0, len(w)]), np.arange(len(w), dtype=np.uint32), w, stride)
-            for w, stride in ((a, len(b)), (b, 1))
-        )
+        left, right = Side.of_one_row(a, stride=len(b)), Side.of_one_row(b)
         return cls(flat_cost(cost), np.full(len(a), len(b), np.uint32), left, right)

@@ -36,6 +36,10 @@ def select(measures: Measures, rows: Ints) -> Selection:
     return Selection(bins, Side(indptr, slots.astype(np.uint32), measures.weights[entries], 1))
 
 
+def _corners(points: Floats) -> Floats:
+    return np.array([points.min(axis=0), points.max(axis=0)])
+
+
 class PointGeometry(Geometry):
     """Bins at ``points``. With many bins, costs are made only between those in use.
 
@@ -51,9 +55,7 @@ class PointGeometry(Geometry):
     ) -> None:
         self.points, self.p, self.shape, self.n_bins = points, p, shape, len(points)
         self.ground = GroundCost(cost, points)
-        ends = (
-            np.array([points.min(axis=0), points.max(axis=0)]) if self.ground.degree else points[:8]
-        )
+        ends = _corners(points) if self.ground.degree else points[:8]
         embedded = self.ground.embed(ends)
         size = float(self.ground.between(embedded, embedded).max())
         self._cost_unit = safe_unit(size, p)
@@ -113,13 +115,17 @@ class PointGeometry(Geometry):
         sample = self.points[np.lexsort([tie_break, *self.points[:, 2::-1].T])[ranks]]
         return self.costs(sample, sample)
 
+    def _box_cost(self, points: Floats) -> float:
+        """Return the cost across the points' bounding box, which no norm between them exceeds."""
+        corners = _corners(points)
+        return float(self.costs(corners, corners).max())
+
     @cached_property
     def largest_cost(self) -> float:
         if self.matrix is not None:
             return float(self.matrix.max())
         if self.ground.degree:
-            corners = np.array([self.points.min(axis=0), self.points.max(axis=0)])
-            return float(self.costs(corners, corners).max())
+            return self._box_cost(self.points)
         if self.ground.name in ("cosine", "correlation"):
             return float((2 / self._cost_unit) ** self.p)
         if self.n_bins**2 * self.points.shape[1] > _MOST_SCAN_STEPS:
@@ -132,11 +138,7 @@ class PointGeometry(Geometry):
 
     def cost_ceiling(self, X: Measures) -> float:
         if self.ground.degree and X.points is not None:
-            ends = [
-                f(points, axis=0) for points in (self.points, X.points) for f in (np.min, np.max)
-            ]
-            corners = np.array([np.min(ends, axis=0), np.max(ends, axis=0)])
-            return float(self.costs(corners, corners).max())
+            return self._box_cost(np.vstack([_corners(self.points), _corners(X.points)]))
         known = (
             self.matrix is not None
             or self.ground.degree

@@ -60,9 +60,10 @@ class Domain(NamedTuple):
             else self
         )
 
-    def class_weights(self) -> Floats:
-        """Return each row's weight, in the column of its class."""
-        return (self.labels[:, None] == np.arange(self.labels.max() + 1)) * self.weights[:, None]
+    def class_members(self) -> Floats:
+        """Return each row's share of its class's weight, in the column of that class."""
+        weights = (self.labels[:, None] == np.arange(self.labels.max() + 1)) * self.weights[:, None]
+        return weights / weights.sum(axis=0)
 
 
 class Alignment(NamedTuple):

@@ -25,7 +25,7 @@ class Energy:
     """
 
     def __init__(self, source: Domain, target: Domain) -> None:
-        members = source.class_weights() / source.class_weights().sum(axis=0)
+        members = source.class_members()
         self.own = _mean_distances(source.points, members)
         self.across = (
             members.T @ euclidean_distances(source.points, target.points, False) @ target.weights

@@ -47,7 +47,7 @@ class _Mixture:
     """
 
     def __init__(self, source: Domain, target: Domain) -> None:
-        self.members = source.class_weights() / source.class_weights().sum(axis=0)
+        self.members = source.class_members()
         self.means = self.members.T @ source.points
         within = source.points - self.means[source.labels]
         self.variances = np.square(within).sum(axis=1) @ self.members

@@ -14,7 +14,6 @@ from skot._solvers.bounds import Frontier
 from skot._solvers.problem import Results
 from skot._solvers.regularizers import Regularizer
 
-ROUNDING = 1e-11  # relative slack, far above the rounding error of a bound or a solve
 _TILE_NANOSECONDS = 1e8
 _MOST_PAIRS_PER_TILE = 2**16
 

@@ -56,7 +56,7 @@ class _CloudProbe(ExactProbe):
         geometry, X, train = self.index.geometry, self.X.measures, self.train.measures
         bins, a = X.side.row(self.queries[q])
         x = geometry.places(X, bins)
-        own = Side(np.array([0, len(a)]), np.arange(len(a), dtype=np.uint32), a, 1)
+        own = Side.of_one_row(a)
 
         def extended(points: Floats, is_metric: bool = False) -> Witnesses:
             out = new_witnesses(np.zeros(len(f), np.int64), len(points))

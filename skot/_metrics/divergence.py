@@ -1,16 +1,17 @@
 """The Sinkhorn divergence: the entropic objective without its bias."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from skot._arrays import Floats, Ints
 from skot._measures import Measures
-from skot._metrics.base import ROUNDING, Index, Prepared, Probe, Tally
+from skot._metrics.base import Index, Prepared, Probe, Tally
 from skot._metrics.duals import apply_witnesses
 from skot._metrics.screening import is_witness
 from skot._metrics.sinkhorn import Sinkhorn
-from skot._solvers.bounds import Frontier, entropic_witnesses, new_frontier, new_witnesses
+from skot._solvers.bounds import ROUNDING, Frontier, entropic_witnesses, new_frontier, new_witnesses
 from skot._solvers.problem import CONVERGED, Results
 from skot._solvers.sinkhorn import LEAST_TOL
 
@@ -27,7 +28,7 @@ class SinkhornDivergence(Sinkhorn):
 
     _reports_objective = True
 
-    @property
+    @cached_property
     def accuracy(self) -> float:
         """How far below its limit a converged objective can lie."""
         largest = self.geometry.typical_costs.max()

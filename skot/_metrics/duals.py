@@ -53,9 +53,7 @@ class BankIndex(ExactIndex):
 
     def _transform_back(self, g: Floats) -> Floats:
         n_bins, first_row = len(self.cost), np.zeros(len(g), np.int64)
-        every_bin = Side(
-            np.array([0, n_bins]), np.arange(n_bins, dtype=np.uint32), np.ones(n_bins), 1
-        )
+        every_bin = Side.of_one_row(np.ones(n_bins))
         out = new_witnesses(first_row, n_bins)
         exact_witnesses(self.cost.T.copy(), False, 0.0, every_bin, first_row, g, out)
         return out.g

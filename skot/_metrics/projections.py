@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 from skot._arrays import Floats, Ints
 from skot._geometry import PointGeometry
 from skot._measures import Measures, row_reduce
-from skot._metrics.base import ROUNDING
+from skot._solvers.bounds import ROUNDING
 from skot._solvers.line import Quantiles, accumulate, block_means
 
 _FRAMES, _MOST_DIRECTIONS, _BLOCKS = 4, 8, 16

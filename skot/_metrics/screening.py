@@ -3,7 +3,8 @@
 import numpy as np
 
 from skot._arrays import Flags, Floats, Ints
-from skot._metrics.base import ROUNDING, Index, Metric, Prepared, Probe, Tally
+from skot._metrics.base import Index, Metric, Prepared, Probe, Tally
+from skot._solvers.bounds import ROUNDING
 from skot._solvers.problem import Results
 
 WITNESSES_PER_ROUND = 8

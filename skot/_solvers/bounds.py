@@ -15,6 +15,8 @@ from skot._jit import helper, kernel
 from skot._lanes import WIDTH, fma, largest, load, splat, store_min
 from skot._solvers.scaling import SMALLEST_SUM
 
+ROUNDING = 1e-11  # relative slack, far above the rounding error of a bound or a solve
+
 
 class Frontier(NamedTuple):
     """Query ``q``'s candidates are ``rows[q, : size[q]]``. A NaN bound marks one as taken."""

@@ -24,12 +24,10 @@ from skot._lanes import (
     store_min,
     total,
 )
-from skot._solvers.bounds import Frontier
+from skot._solvers.bounds import ROUNDING, Frontier
 from skot._solvers.exact import load_net_masses
 from skot._solvers.problem import Marginal, new_marginal, padded
 from skot._solvers.scaling import aligned
-
-_SLACK = 1e-11
 
 
 def nearest_partner_bounds(block: Block, by_bin: Any) -> Floats:
@@ -43,7 +41,7 @@ def nearest_partner_bounds(block: Block, by_bin: Any) -> Floats:
     to_rows = np.full((by_bin.shape[0], padded(cost.shape[1])), np.inf)
     _find_nearest(cost, right, by_bin.indptr, by_bin.indices, to_queries, to_rows)
     bounds = np.maximum((by_bin @ to_queries).T, queries @ to_rows[:, : cost.shape[1]].T, order="C")
-    return bounds * (1 - _SLACK)
+    return bounds * (1 - ROUNDING)
 
 
 @kernel
@@ -109,7 +107,7 @@ def _two_sided_bound(
         trips = fma(load(b.mass, j), load(nearest, j), trips)
         longest = max(longest, load(nearest, j))
     bound = max(rows_first + total(charges), columns_first + total(trips))
-    return bound - _SLACK * max(size, largest(longest))
+    return bound - ROUNDING * max(size, largest(longest))
 
 
 @kernel
