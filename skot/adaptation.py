@@ -10,16 +10,17 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skot._arrays import Floats
-from skot._checks import check_choice, check_count, check_masses, check_number, warn
-from skot._estimator import Estimator
-from skot._inputs import check_storage
-from skot._labels import read_labels
-from skot._maps.domains import Domain
-from skot._maps.fitting import CLASS_METHODS, METHODS, Fitted, Recipe, fit_map
-from skot._maps.strangers import is_stranger
-from skot._maps.tiles import Workspace
-from skot._resources import find_device, require_memory
+from skot._adaptation.batches import is_stranger
+from skot._adaptation.domains import Domain
+from skot._adaptation.fitting import CLASS_METHODS, METHODS, Fitted, Recipe, fit_map
+from skot._base.estimator import Estimator
+from skot._core.arrays import Floats
+from skot._core.devices import find_device
+from skot._core.resources import require_memory
+from skot._geometry.kernels import Workspace
+from skot._inputs.checks import check_choice, check_count, check_masses, check_number, warn
+from skot._inputs.rows import check_storage
+from skot._inputs.targets import read_labels
 
 
 class OTDomainAdapter(OneToOneFeatureMixin, TransformerMixin, Estimator):

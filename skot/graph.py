@@ -7,10 +7,10 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from skot._checks import check_choice, check_number
-from skot._docstrings import with_shared_sections
+from skot._base.docstrings import with_shared_sections
+from skot._base.neighbors import NeighborsBase
 from skot._engine.collectors import Neighbors, Within
-from skot._neighbors_base import NeighborsBase
+from skot._inputs.checks import check_choice, check_number
 from skot.regularizers import Tsallis
 
 

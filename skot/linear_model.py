@@ -13,10 +13,10 @@ from sklearn.utils import Tags, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skot._arrays import Floats, check_non_negative
-from skot._checks import check_count, check_number, warn
-from skot._estimator import Estimator
-from skot._inputs import check_cost, check_storage
+from skot._base.estimator import Estimator
+from skot._core.arrays import Floats, check_non_negative
+from skot._inputs.checks import check_count, check_number, warn
+from skot._inputs.rows import check_cost, check_storage
 from skot._metrics.loss import TransportLoss
 
 

@@ -8,10 +8,10 @@ from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.utils import Tags, check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from skot._arrays import Flags, Floats, Ints
-from skot._checks import check_choice
-from skot._docstrings import with_shared_sections
-from skot._neighbors_base import NeighborsBase
+from skot._base.docstrings import with_shared_sections
+from skot._base.neighbors import NeighborsBase
+from skot._core.arrays import Flags, Floats, Ints
+from skot._inputs.checks import check_choice
 from skot.regularizers import Tsallis
 
 

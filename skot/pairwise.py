@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_array
 
-from skot._arrays import Floats
-from skot._docstrings import with_shared_sections
+from skot._base.docstrings import with_shared_sections
+from skot._base.space import Parameters, Space, warn_of_empty_rows
+from skot._core.arrays import Floats
+from skot._core.resources import require_memory
 from skot._engine.matrix import fill_matrix
 from skot._engine.tasks import Runner
-from skot._inputs import is_named
-from skot._resources import require_memory
-from skot._space import Parameters, Space, warn_of_empty_rows
+from skot._inputs.rows import is_named
 from skot.regularizers import Tsallis
 
 

@@ -11,7 +11,7 @@ from matplotlib.collections import LineCollection
 from sklearn.decomposition import PCA
 from sklearn.utils import check_array
 
-from skot._arrays import Floats
+from skot._core.arrays import Floats
 from skot.transport import TransportResult
 
 __all__ = ["adaptation", "arrows", "convergence", "cost_matrix", "neighbors", "plan"]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from skot._checks import check_number
+from skot._inputs.checks import check_number
 
 
 @dataclass(frozen=True)

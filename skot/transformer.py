@@ -8,13 +8,13 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from skot._arrays import Floats
-from skot._checks import check_choice, check_count, check_number
-from skot._docstrings import with_shared_sections
+from skot._base.docstrings import with_shared_sections
+from skot._base.estimator import DistanceEstimator
+from skot._core.arrays import Floats
+from skot._core.resources import require_memory
 from skot._engine.matrix import fill_matrix
-from skot._estimator import DistanceEstimator
+from skot._inputs.checks import check_choice, check_count, check_number
 from skot._metrics import Prepared
-from skot._resources import require_memory
 from skot.regularizers import Tsallis
 
 

@@ -5,15 +5,24 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import logsumexp
 from sklearn.exceptions import ConvergenceWarning
 
-from skot._arrays import Floats, check_non_negative
-from skot._checks import as_floats, check_choice, check_count, check_masses, check_number, warn
-from skot._resources import require_memory
+from skot._core.arrays import Floats, check_non_negative
+from skot._core.exponential import soft_minimum
+from skot._core.resources import require_memory
+from skot._geometry.kernels import MatrixKernel
+from skot._inputs.checks import (
+    as_floats,
+    check_choice,
+    check_count,
+    check_masses,
+    check_number,
+    warn,
+)
 from skot._solvers import single
-from skot._solvers.regularizers import Entropy, find_regularizer
-from skot._solvers.sinkhorn import Settings, first_potential
+from skot._solvers.convex.regularizers import Entropy, find_regularizer
+from skot._solvers.entropic.pairs import first_potential
+from skot._solvers.entropic.settings import Settings
 from skot.regularizers import Tsallis, check_regularizer
 
 
@@ -144,7 +153,8 @@ def solve(
     # Empty rows count in the first half of a textbook sweep.
     start = first_potential(whole, reg)[cols] if reg and max_iter and not phi else None
     if unbalanced is not None:
-        found = single.solve_unbalanced(a, b, cost, float(unbalanced), reg, max_iter, tol)
+        kernel = MatrixKernel([cost], reg) if reg else None
+        found = single.solve_unbalanced(a, b, cost, float(unbalanced), kernel, max_iter, tol)
     elif max_information is not None:
         found = single.solve_constrained(a / mass, b / b.sum(), cost, max_information, tol)
         found = found.scaled(mass)._replace(objective=mass * found.value)
@@ -201,8 +211,4 @@ def _checked_problem(
 
 def _least(excess: Floats, weights: Floats, reg: float | None) -> Floats:
     """Return the potential of bins without mass: each row's minimum, soft under ``reg``."""
-    least: Floats = excess.min(axis=1)
-    if reg is None or not len(excess):
-        return least
-    with np.errstate(over="ignore"):
-        return least - reg * logsumexp((least[:, None] - excess) / reg + np.log(weights), axis=1)
+    return excess.min(axis=1) if reg is None else soft_minimum(excess, reg * np.log(weights), reg)

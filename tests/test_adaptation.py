@@ -20,9 +20,9 @@ from sklearn.svm import SVC
 
 import skot
 from skot import OTDomainAdapter
-from skot._maps.domains import Domain
-from skot._maps.fitting import METHODS
-from skot._maps.regularised import group_lasso
+from skot._adaptation.domains import Domain
+from skot._adaptation.fitting import METHODS
+from skot._adaptation.regularised import group_lasso
 
 EVERY_WAY = [{"method": method} for method in METHODS] + [{"reg": None}]
 AS_POT = {"scale_cost": False, "debias": False}

@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 from scipy.stats import wasserstein_distance
 
 import skot
-from skot._solvers import exact
+from skot._solvers.exact import pairs as exact
 
 seeds = st.integers(0, 2**32 - 1)
 COSTS = {

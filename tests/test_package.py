@@ -12,14 +12,14 @@ LAYERS = [
     ["__init__"],
     ["plot", "selection"],
     ["adaptation", "graph", "linear_model", "neighbors", "pairwise", "transformer", "transport"],
-    ["_neighbors_base", "_estimator"],
-    ["_space", "_inputs", "_checks", "_docstrings", "_labels", "cloud", "regularizers"],
-    ["_engine", "_maps"],
+    ["_base"],
+    ["_inputs", "cloud", "regularizers"],
+    ["_engine", "_adaptation"],
+    ["_bounds"],
     ["_metrics"],
-    ["_resources"],
     ["_solvers"],
-    ["_geometry", "_measures"],
-    ["_arrays", "_blocks", "_interrupts", "_jit", "_lanes", "_units"],
+    ["_geometry"],
+    ["_core"],
 ]
 
 
@@ -40,7 +40,7 @@ def test_imports_point_one_way():
             if top == "skot":
                 assert depth[rest.split(".")[0] or "__init__"] >= depth[owner], (path, module)
             if owner == "_solvers":
-                assert not module.startswith(("skot._geometry", "skot._measures")), path
+                assert not module.startswith(("skot._geometry", "skot._core.measures")), path
             if depth[owner] > depth["_engine"]:
                 assert top not in ("joblib", "sklearn"), (path, module)
 

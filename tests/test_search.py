@@ -10,7 +10,7 @@ from references import histograms
 from scipy.spatial.distance import cdist
 
 import skot
-from skot import _neighbors_base
+from skot._base import neighbors as _neighbors_base
 
 GEOMETRIES = {
     "grid": lambda rng: {"support": (3, 4)},

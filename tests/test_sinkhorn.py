@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 from sklearn.exceptions import ConvergenceWarning
 
 import skot
-from skot._solvers import sinkhorn
+from skot._solvers.entropic import settings as sinkhorn
 
 seeds = st.integers(0, 2**32 - 1)
 

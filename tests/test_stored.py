@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from stored import FOLDER, answers, fitted
 
 import skot
-from skot._estimator import FORMAT
+from skot._base.estimator import FORMAT
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")

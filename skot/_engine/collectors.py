@@ -4,7 +4,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from skot._arrays import Floats, Ints
+from skot._core.arrays import Floats, Ints
 from skot._engine.heaps import keep_nearest
 
 

@@ -2,9 +2,9 @@
 
 import math
 
-from skot._arrays import Floats, Ints
-from skot._jit import helper, kernel
-from skot._solvers.bounds import Frontier
+from skot._bounds.witnesses import Frontier
+from skot._core.arrays import Floats, Ints
+from skot._core.jit import helper, kernel
 
 
 @helper

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skot._arrays import Floats
+from skot._core.arrays import Floats
 from skot._engine.tasks import Runner
 from skot._metrics import Metric, Prepared, Tally
 

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from skot._arrays import Flags, Ints
+from skot._bounds.base import Index
+from skot._bounds.witnesses import new_frontier
+from skot._core.arrays import Flags, Ints
 from skot._engine.collectors import Collector, Neighbors
 from skot._engine.heaps import drop_beyond, take_lowest
 from skot._engine.matrix import spans
 from skot._engine.tasks import Runner
-from skot._metrics import Index, Metric, Prepared, Tally
-from skot._solvers.bounds import new_frontier
+from skot._metrics import Metric, Prepared, Tally
 
 _MOST_BOUNDS = 2**20  # held for one tile of queries
 _MOST_QUERIES = 256

@@ -13,8 +13,8 @@ from joblib.parallel import get_active_backend
 from sklearn.utils.validation import check_memory
 from tqdm.auto import tqdm
 
+from skot._core.interrupts import under_flag
 from skot._engine.cache import remembered
-from skot._interrupts import under_flag
 
 T = TypeVar("T")
 

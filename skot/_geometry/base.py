@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skot._arrays import Flags, Floats, Indices, Ints
-from skot._blocks import Block
-from skot._measures import Measures
-from skot._units import cost_spread, thinned
+from skot._core.arrays import Flags, Floats, Indices, Ints
+from skot._core.blocks import Block
+from skot._core.measures import Measures
+from skot._core.units import cost_spread, thinned
 
 _OUTLIER = 1000.0  # times the median ground cost
 
@@ -32,6 +32,8 @@ class Geometry(ABC):
     unit: float
     n_bins: int
     shares_bins = True
+    #: The most costs that one pair may hold at once.
+    most_arcs: float = np.inf
 
     @property
     @abstractmethod

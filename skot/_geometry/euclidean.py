@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from skot._arrays import Floats
-from skot._jit import kernel
-from skot._lanes import WIDTH, fma, load, splat, sqrt, store
+from skot._core.arrays import Floats
+from skot._core.jit import kernel
+from skot._core.lanes import WIDTH, fma, load, splat, sqrt, store
 
 _PANEL = 2 * WIDTH
 

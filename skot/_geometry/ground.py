@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from skot._arrays import Floats, check_non_negative
+from skot._core.arrays import Floats, check_non_negative
+from skot._core.units import LEAST_COST, power_of_two
 from skot._geometry.euclidean import euclidean_distances
-from skot._units import power_of_two
 
 # Each of these costs is a norm of the points' difference, raised to this degree.
 _DEGREES = {"euclidean": 1, "sqeuclidean": 2, "cityblock": 1, "chebyshev": 1}
@@ -29,17 +29,28 @@ def safe_unit(size: float, p: float) -> float:
     return power_of_two(size) if exponent * p < -200 else 1.0
 
 
-def raise_to(cost: Floats, p: float, may_vanish: bool = False) -> Floats:
-    """Return ``cost**p``, unless that would turn a cost into infinity or zero."""
-    if p == 1.0:
-        return cost
-    with np.errstate(over="ignore"):
-        powered: Floats = cost**p
-    if powered.max() == math.inf or (not may_vanish and ((powered < 1e-280) & (cost > 0)).any()):
+def check_powers(powered: Floats, p: float, is_positive: Any = None) -> Floats:
+    """Refuse powers that overflowed, or that underflowed where their base ``is_positive``.
+
+    Up to ``p = 2`` only a cost below 1e-140 of the largest underflows, and zero will do.
+    """
+    lost = (
+        p > 2
+        and ((powered < LEAST_COST) & (powered > 0 if is_positive is None else is_positive)).any()
+    )
+    if lost or not powered.max(initial=0) < math.inf:
         raise ValueError(
             f"p={p:g} is too large for these costs: cost**p leaves the range of floats."
         )
     return powered
+
+
+def raise_to(cost: Floats, p: float) -> Floats:
+    """Return ``cost**p``, unless that would turn a cost into infinity or zero."""
+    if p == 1.0:
+        return cost
+    with np.errstate(over="ignore"):
+        return check_powers(cost**p, p, p > 2 and cost > 0)
 
 
 class GroundCost:

@@ -4,10 +4,10 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from skot._arrays import Floats, check_non_negative
+from skot._core.arrays import Floats, check_non_negative
+from skot._core.jit import kernel
 from skot._geometry.base import Geometry
 from skot._geometry.ground import raise_to, safe_unit
-from skot._jit import kernel
 
 _MOST_BINS_TO_TEST = 1024
 

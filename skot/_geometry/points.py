@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from skot._arrays import Floats, Indices, Ints
-from skot._blocks import Block, Side
+from skot._core.arrays import Floats, Indices, Ints
+from skot._core.blocks import Block, Side
+from skot._core.measures import Measures
 from skot._geometry.base import Geometry, Patch
 from skot._geometry.ground import GroundCost, raise_to, safe_unit
-from skot._measures import Measures
+from skot._geometry.kernels import StreamedKernel
 
 MOST_ARCS = 2**27  # in one pair: a gibibyte of costs
 _MOST_BINS_IN_MATRIX = 1024
@@ -54,7 +55,7 @@ class PointGeometry(Geometry):
         shape: tuple[int, ...] | None = None,
     ) -> None:
         self.points, self.p, self.shape, self.n_bins = points, p, shape, len(points)
-        self.ground = GroundCost(cost, points)
+        self.ground, self.most_arcs = GroundCost(cost, points), MOST_ARCS
         ends = _corners(points) if self.ground.degree else points[:8]
         embedded = self.ground.embed(ends)
         size = float(self.ground.between(embedded, embedded).max())
@@ -89,11 +90,7 @@ class PointGeometry(Geometry):
         if self.ground.name == "euclidean" and self.p == 2 and self._cost_unit == 1.0:
             return self.ground.between(x, y, squared=True)
         cost = self.ground.between(x, y)
-        return raise_to(
-            cost if self._cost_unit == 1.0 else cost / self._cost_unit,
-            self.p,
-            may_vanish=self.p <= 2,
-        )
+        return raise_to(cost if self._cost_unit == 1.0 else cost / self._cost_unit, self.p)
 
     def costs_to(self, points: Floats) -> Iterator[Floats]:
         """Yield the costs from all bins to ``points``, a bounded number of columns at a time."""
@@ -187,6 +184,15 @@ class PointGeometry(Geometry):
         """Return the user's points at some bins."""
         return (self.points if measures.points is None else measures.points)[bins]
 
+    def streamed_kernel(
+        self, X: Measures, rows: Indices, Y: Measures, cols: Indices, reg: float
+    ) -> StreamedKernel:
+        """Return the kernel between some bins of ``X`` and of ``Y``, without their costs."""
+        if self.ground.is_euclidean and self.power == 2:
+            x, y = self.coordinates(X, rows), self.coordinates(Y, cols)
+            return StreamedKernel(x, y, partial(self.ground.between, squared=True), True, reg)
+        return StreamedKernel(self.places(X, rows), self.places(Y, cols), self.costs, False, reg)
+
     def block(
         self, X: Measures, left: Selection, Y: Measures, right: Selection, backwards: bool = False
     ) -> Block:
@@ -195,9 +201,8 @@ class PointGeometry(Geometry):
         if m * n > MOST_ARCS:
             raise ValueError(
                 f"Rows with {m:,} and {n:,} non-empty bins need {m * n / 2**27:.1f} GiB for their "
-                "costs alone, past the limit of 1 GiB. Use fewer bins or metric='sliced', or on a "
-                "grid, a Sinkhorn metric with cost='sqeuclidean' or 'cityblock' and reg of about "
-                "1 or more."
+                "costs alone, past the limit of 1 GiB. Use fewer bins or metric='sliced'. Sinkhorn "
+                "distances with the entropy have no such limit."
             )
         cost, twin = np.empty((m, n)), np.full(m, n, np.uint32)
         step = 1 + _COORDINATES_AT_ONCE // self.points.shape[1]

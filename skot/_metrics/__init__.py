@@ -1,14 +1,23 @@
-"""Metrics: one small object each, which gives values for pairs and lower bounds."""
+"""Metrics: one small object each, which gives values, potentials and plans for pairs."""
 
 from collections.abc import Callable
 
-from skot._geometry import Geometry
-from skot._metrics.base import Index, Metric, Options, Prepared, Tally
+from skot._geometry import Geometry, PointGeometry
+from skot._metrics.base import Metric, Options, PlanMetric, Prepared, Tally
 from skot._metrics.divergence import SinkhornDivergence
-from skot._metrics.emd import make_emd
+from skot._metrics.emd import EMD
 from skot._metrics.gaussian import Gaussian
+from skot._metrics.line import LineEMD
 from skot._metrics.sinkhorn import Sinkhorn
 from skot._metrics.sliced import Sliced
+
+
+def make_emd(geometry: Geometry, options: Options) -> Metric:
+    """Return the fastest exact method for the geometry."""
+    if isinstance(geometry, PointGeometry) and geometry.is_convex_line:
+        return LineEMD(geometry, options)
+    return EMD(geometry, options)
+
 
 METRICS: dict[str, Callable[[Geometry, Options], Metric]] = {
     "emd": make_emd,
@@ -18,4 +27,4 @@ METRICS: dict[str, Callable[[Geometry, Options], Metric]] = {
     "gaussian": Gaussian,
 }
 
-__all__ = ["METRICS", "Index", "Metric", "Options", "Prepared", "Tally"]
+__all__ = ["METRICS", "Metric", "Options", "PlanMetric", "Prepared", "Tally"]

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skot._arrays import Flags, Floats, Ints
+from skot._core.arrays import Flags, Floats, Ints
+from skot._core.devices import Device
+from skot._core.measures import Measures
 from skot._geometry import Geometry
-from skot._measures import Measures
-from skot._solvers.batched import Device
-from skot._solvers.bounds import Frontier
+from skot._metrics.plans import Plans
+from skot._solvers.convex.regularizers import Regularizer
 from skot._solvers.problem import Results
-from skot._solvers.regularizers import Regularizer
 
 _TILE_NANOSECONDS = 1e8
 _MOST_PAIRS_PER_TILE = 2**16
@@ -24,8 +24,8 @@ class Options(NamedTuple):
     reg: float | None
     max_iter: int | None
     tol: float
-    n_projections: int
-    seed: int
+    n_projections: int = 1
+    seed: int = 0
     regularizer: Regularizer | None = None  # None is the entropy
     device: Device = Device()
 
@@ -88,18 +88,9 @@ class Metric(ABC):
         effort = self.effort(len(X.bins) / len(X), len(Y.bins) / len(Y))
         return int(min(max(_TILE_NANOSECONDS / effort, 1), _MOST_PAIRS_PER_TILE))
 
-    def index(self, train: Prepared) -> "Index | None":
-        """Return what bounds distances to ``train`` from below, or None."""
-        return None
-
     @abstractmethod
-    def costs(
-        self, X: Prepared, Y: Prepared, i: Ints, j: Ints, potentials: bool = False
-    ) -> Results:
-        """Solve the pairs ``X[i[k]]``, ``Y[j[k]]`` of non-empty rows, in the geometry's unit.
-
-        Only a metric's own `index` asks for ``potentials``.
-        """
+    def costs(self, X: Prepared, Y: Prepared, i: Ints, j: Ints) -> Results:
+        """Solve the pairs ``X[i[k]]``, ``Y[j[k]]`` of non-empty rows, in the geometry's unit."""
 
     @property
     def empty_cost(self) -> float:
@@ -126,40 +117,29 @@ class Metric(ABC):
         return X.keys[i] > Y.keys[j] if self.is_symmetric else np.zeros(len(i), bool)
 
 
-class Index(ABC):
-    """What a metric keeps about the training rows, to bound their costs from below."""
-
-    tally = Tally()
-    #: The fewest pairs worth solving for a query between two calls of `Probe.tighten`.
-    least_batch = 1
-
-    def __init__(self, metric: Metric, train: Prepared) -> None:
-        self.metric, self.train = metric, train
-
-    def most_queries(self, X: Prepared) -> int:
-        """Return how many queries one probe has room for."""
-        return len(X)
+class PlanMetric(Metric):
+    """A metric that comes from one plan between the rows, and so has potentials."""
 
     @abstractmethod
-    def probe(self, X: Prepared, queries: Ints) -> "Probe":
-        """Start a search for the non-empty rows ``X[queries]``."""
+    def solve(
+        self,
+        X: Measures,
+        Y: Measures,
+        i: Ints,
+        j: Ints,
+        potentials: bool = False,
+        start: Results | None = None,
+    ) -> Results:
+        """Solve pairs of non-empty rows, if wanted with a potential on each of their bins.
 
-
-class Probe(ABC):
-    """The bounds of one search. No bound may exceed the cost that the metric computes."""
-
-    def __init__(self, index: Index, X: Prepared, queries: Ints) -> None:
-        self.index, self.metric, self.train = index, index.metric, index.train
-        self.X, self.queries = X, queries
+        ``start`` holds potentials in that same layout, from these pairs or similar ones.
+        """
 
     @abstractmethod
-    def first_bounds(self) -> Floats:
-        """Return a bound for each query and training row."""
+    def plans(
+        self, X: Measures, Y: Measures, i: Ints, j: Ints, start: Results | None = None
+    ) -> tuple[Results, Plans]:
+        """Return `solve` with potentials, and the plans."""
 
-    def solve(self, q: Ints, rows: Ints, limits: Floats) -> tuple[Floats, Tally]:
-        """Return the costs from ``queries[q]`` to ``rows``; perhaps inf if past ``limits[q]``."""
-        results = self.metric.costs(self.X, self.train, self.queries[q], rows)
-        return results.values, Tally.of(results)
-
-    def tighten(self, frontier: Frontier, limits: Floats) -> None:  # noqa: B027
-        """Raise bounds with what the last `solve` found out, if anything."""
+    def costs(self, X: Prepared, Y: Prepared, i: Ints, j: Ints) -> Results:
+        return self.solve(X.measures, Y.measures, i, j)

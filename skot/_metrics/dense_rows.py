@@ -2,39 +2,40 @@
 
 import numpy as np
 
-from skot._arrays import Flags, Floats, Ints
+from skot._core.arrays import Flags, Floats, Ints
+from skot._core.devices import Device
+from skot._core.measures import Measures
 from skot._geometry import Geometry, PointGeometry
-from skot._measures import Measures
-from skot._solvers.batched import Device
-from skot._solvers.factored import FactoredSinkhorn
+from skot._geometry.kernels import MatrixKernel
+from skot._solvers.entropic.operators import solve_by_products, solve_in_logs
+from skot._solvers.entropic.settings import Method, Settings
 from skot._solvers.problem import Results, new_results
-from skot._solvers.sinkhorn import Settings
 
 _ARCS_PER_BIN = 100  # with fewer, sweeps over the non-empty bins alone are faster
 _BATCH_BINS, _DEVICE_BATCH_BINS = 2**14, 2**24  # the first keeps a batch in the processor's cache
-_LEAST_REG = 0.1  # of one step's cost; below it, only Newton's method converges in time
 _MOST_DEVICE_BINS = 8192
 
 
 class DenseRows:
-    """Runs `FactoredSinkhorn` on packed rows."""
+    """Unpacks rows onto all bins, and solves them through the geometry's kernel."""
 
     def __init__(
         self, costs: list[Floats], geometry: Geometry, settings: Settings, device: Device
     ) -> None:
-        self.solver, self.device = FactoredSinkhorn(costs, settings, device), device
+        self.kernel, self.device = MatrixKernel(costs, settings.reg, device), device
         self.n_bins, self.settings = geometry.n_bins, settings
-        self.tries_logs = len(costs) > 1 and geometry.matrix is None
+        # Where the whole cost matrix is at hand, Newton's method beats logarithms.
+        tries_logs = len(costs) > 1 and geometry.matrix is None
+        self.log_kernel = MatrixKernel(costs, settings.reg) if tries_logs else None
 
     @classmethod
     def where_useful(
         cls, geometry: Geometry, settings: Settings, device: Device
     ) -> "DenseRows | None":
         """Return the route on a GPU, or if the cost is a sum over a grid's axes."""
-        costs, fixed = geometry.axis_costs, settings.max_iter is not None
-        if costs is not None:
-            converges = settings.reg >= _LEAST_REG * costs[0][0, 1]
-            return cls(costs, geometry, settings, device) if fixed or converges else None
+        if (costs := geometry.axis_costs) is not None:
+            useful = settings.products_can_converge(step_cost=costs[0][0, 1])
+            return cls(costs, geometry, settings, device) if useful else None
         if device.is_numpy:
             return None
         matrix = geometry.matrix
@@ -48,7 +49,7 @@ class DenseRows:
             matrix = geometry.costs(geometry.points, geometry.points)
         return (
             cls([matrix], geometry, settings, device)
-            if fixed or settings.sweeps_can_converge
+            if settings.products_can_converge(None)
             else None
         )
 
@@ -57,13 +58,20 @@ class DenseRows:
         return np.greater(m * n, _ARCS_PER_BIN * self.n_bins * self.device.is_numpy)
 
     def solve(
-        self, X: Measures, Y: Measures, i: Ints, j: Ints, swapped: Flags, widths: tuple[int, ...]
+        self,
+        X: Measures,
+        Y: Measures,
+        i: Ints,
+        j: Ints,
+        swapped: Flags,
+        widths: tuple[int, ...],
+        start: Results | None,
     ) -> Results:
-        """Solve pairs in batches. Give the left potentials if ``widths`` are given."""
-        out, device = new_results(len(i), *widths), self.device
-        step = max(1, (_BATCH_BINS if device.is_numpy else _DEVICE_BATCH_BINS) // self.n_bins)
-        for start in range(0, len(i), step):
-            batch = slice(start, start + step)
+        """Solve pairs in batches, with potentials if their ``widths`` are given."""
+        out = new_results(len(i), *widths)
+        step = max(1, (_BATCH_BINS if self.device.is_numpy else _DEVICE_BATCH_BINS) // self.n_bins)
+        for first in range(0, len(i), step):
+            batch = slice(first, first + step)
             # Each distinct row goes to the device once.
             (x_rows, x), (y_rows, y) = (
                 np.unique(rows[batch], return_inverse=True) for rows in (i, j)
@@ -71,17 +79,51 @@ class DenseRows:
             table = np.vstack(
                 [rows.to_sparse(self.n_bins).toarray() for rows in (X.take(x_rows), Y.take(y_rows))]
             )
-            first, second = np.where(swapped[batch], [y + len(x_rows), x], [x, y + len(x_rows)])
-            held = device.put(table)
-            found = self.solver.solve(held[device.put(first)], held[device.put(second)])
-            if self.tries_logs and (again := self.settings.unsolved(found)).size:
-                found.put(
-                    again, self.solver.solve_in_logs(table[first[again]], table[second[again]])
-                )
+            sides, flip, guess = np.array([x, y + len(x_rows)]), swapped[batch], None
+            if start:
+                guesses = np.zeros((2, len(x), self.n_bins))
+                for dense, packed, rows in zip(guesses, start[3:5], sides, strict=True):
+                    filled, used = _layouts(table[rows], packed.shape[1])
+                    dense[filled] = packed[batch][used]
+                guess = np.where(flip[:, None], guesses[0], guesses[1])
+            a, b = np.where(flip, sides[::-1], sides)
+            found = self._solve_batch(table, a, b, bool(widths), guess)
             out.values[batch], out.n_iter[batch], out.status[batch] = found[:3]
-            if widths and device.is_numpy:
-                f = np.where(swapped[batch, None], found.right_potential, found.left_potential)
-                out.left_potential[batch][np.arange(widths[0]) < X.sizes[i[batch], None]] = f[
-                    table[x] > 0
-                ]
+            if widths:
+                potentials = np.where(flip[:, None], found.mirrored()[3:5], found[3:5])
+                for dense, packed, rows in zip(potentials, out[3:5], sides, strict=True):
+                    filled, used = _layouts(table[rows], packed.shape[1])
+                    packed[batch][used] = dense[filled]
         return out
+
+    def _solve_batch(
+        self, table: Floats, a: Ints, b: Ints, potentials: bool, g: Floats | None
+    ) -> Results:
+        """Solve the pairs ``table[a[k]]``, ``table[b[k]]``, from the potentials ``g`` if any."""
+        put, settings, held, logs = (
+            self.device.put,
+            self.settings,
+            self.device.put(table),
+            self.log_kernel,
+        )
+        offered = {
+            Method.PRODUCTS: lambda k: solve_by_products(
+                self.kernel,
+                held[put(a[k])],
+                held[put(b[k])],
+                settings,
+                potentials,
+                None if g is None else put(g[k]),
+            )
+        }
+        if logs:
+            offered[Method.LOG_PRODUCTS] = lambda k: solve_in_logs(
+                logs, table[a[k]], table[b[k]], settings, potentials, None if g is None else g[k]
+            )
+        return settings.solve_in_turn(offered, len(a))
+
+
+def _layouts(rows: Floats, width: int) -> tuple[Flags, Flags]:
+    """Mark the rows' non-empty bins, in place and packed to the left."""
+    filled = rows > 0
+    return filled, np.arange(width) < filled.sum(axis=1, keepdims=True)

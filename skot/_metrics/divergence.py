@@ -5,15 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skot._arrays import Floats, Ints
-from skot._measures import Measures
-from skot._metrics.base import Index, Prepared, Probe, Tally
-from skot._metrics.duals import apply_witnesses
-from skot._metrics.screening import is_witness
+from skot._core.arrays import Floats, Ints
+from skot._core.measures import Measures
+from skot._metrics.base import Prepared, Tally
 from skot._metrics.sinkhorn import Sinkhorn
-from skot._solvers.bounds import ROUNDING, Frontier, entropic_witnesses, new_frontier, new_witnesses
-from skot._solvers.problem import CONVERGED, Results
-from skot._solvers.sinkhorn import LEAST_TOL
+from skot._solvers.entropic.settings import LEAST_TOL
+from skot._solvers.problem import CONVERGED, ROUNDING, Results
 
 
 class SelfTerms(NamedTuple):
@@ -35,13 +32,6 @@ class SinkhornDivergence(Sinkhorn):
         return (
             max(self.settings.tol, LEAST_TOL) + ROUNDING
         ) * largest + 1e-14 * self.settings.reg * self.settings.objective
-
-    def index(self, train: Prepared) -> Index | None:
-        usable = self.settings.max_iter is None and self.settings.objective
-        usable = usable and not self.regularizer and self.device.is_numpy
-        return (
-            _DivergenceIndex(self, train) if usable and self.geometry.matrix is not None else None
-        )
 
     def prepare(self, measures: Measures) -> Prepared:
         terms, tally = (
@@ -80,45 +70,3 @@ class SinkhornDivergence(Sinkhorn):
             out.values[equal & (out.values <= self.accuracy)] = 0.0
         np.maximum(out.values, 0.0, out=out.values)
         return out
-
-
-class _DivergenceIndex(Index):
-    def probe(self, X: Prepared, queries: Ints) -> Probe:
-        return _DivergenceProbe(self, X, queries)
-
-
-class _DivergenceProbe(Probe):
-    """Any ``f`` on the query's bins, with its soft c-transform, bounds ``O`` for all rows."""
-
-    metric: SinkhornDivergence
-
-    def first_bounds(self) -> Floats:
-        own = self.metric.costs(self.X, self.X, self.queries, self.queries, potentials=True)
-        self._latest = np.arange(len(self.queries)), own.left_potential
-        frontier = new_frontier(np.full((len(self.queries), len(self.train)), -np.inf))
-        self.tighten(frontier, np.full(len(self.queries), np.inf))
-        return frontier.lower
-
-    def solve(self, q: Ints, rows: Ints, limits: Floats) -> tuple[Floats, Tally]:
-        results = self.metric.costs(self.X, self.train, self.queries[q], rows, potentials=True)
-        chosen = is_witness(q)
-        self._latest = q[chosen], results.left_potential[chosen]
-        return results.values, Tally.of(results)
-
-    def tighten(self, frontier: Frontier, limits: Floats) -> None:
-        metric, (q, f) = self.metric, self._latest
-        cost, gibbs, i = metric.geometry.matrix, metric.whole_kernel, self.queries[q]
-        assert cost is not None and gibbs is not None
-        found, scratch = new_witnesses(q, len(cost)), np.empty(len(cost))
-        entropic_witnesses(
-            cost,
-            gibbs.reshape(cost.shape),
-            metric.settings.reg,
-            self.X.measures.side,
-            i,
-            f,
-            scratch,
-            found,
-        )
-        found.offset[:] -= self.X.summary.objective[i] / 2 + 2 * metric.accuracy
-        apply_witnesses(frontier, self.train, self.train.summary.objective / -2, found)

@@ -1,48 +1,58 @@
 """The earth mover's distance."""
 
-from skot._arrays import Ints
-from skot._geometry import Geometry, PointGeometry
-from skot._metrics.base import Index, Metric, Options, Prepared
-from skot._metrics.clouds import CloudIndex
-from skot._metrics.documents import DocumentIndex
-from skot._metrics.duals import BankIndex
-from skot._metrics.line import LineEMD
-from skot._solvers.exact import exact_pairs
-from skot._solvers.problem import Pairs, Results, new_results
+from skot._core.arrays import Ints
+from skot._core.measures import Measures
+from skot._metrics.base import PlanMetric
+from skot._metrics.plans import Plans
+from skot._solvers.exact.pairs import exact_pairs
+from skot._solvers.problem import Arcs, Pairs, Results, new_arcs, new_results
 
 
-class EMD(Metric):
+class EMD(PlanMetric):
     """The least cost of moving one row onto the other, by the network simplex."""
 
-    def costs(
-        self, X: Prepared, Y: Prepared, i: Ints, j: Ints, potentials: bool = False
+    def _solve(
+        self,
+        X: Measures,
+        Y: Measures,
+        i: Ints,
+        j: Ints,
+        *,
+        potentials: bool,
+        cancel: bool,
+        start: Results | None = None,
+        arcs: Arcs | None = None,
     ) -> Results:
-        x, y = X.measures, Y.measures
-        out = new_results(len(i), *((x.sizes[i].max(), y.sizes[j].max()) if potentials else ()))
-        swapped = self.swaps(x, y, i, j)
-        for patch in self.geometry.patches(x, y, i, j):
+        out = new_results(len(i), *((X.sizes[i].max(), Y.sizes[j].max()) if potentials else ()))
+        swapped = self.swaps(X, Y, i, j)
+        for patch in self.geometry.patches(X, Y, i, j):
             pairs = Pairs(patch.left, patch.right, swapped[patch.where])
-            out.put(patch.where, exact_pairs(patch.block, pairs, potentials))
+            block = patch.block if cancel else patch.block.moving_all()
+            own = new_arcs(len(pairs.left), arcs.mass.shape[1] if arcs else 0)
+            guess = start.take(patch.where) if start else None
+            out.put(patch.where, exact_pairs(block, pairs, potentials, guess, own))
+            for whole, part in zip(arcs or (), own, strict=False):
+                whole[patch.where] = part
         return out
 
-    def index(self, train: Prepared) -> Index | None:
-        return self.bounds_for(self, train, 0.0)
+    def solve(
+        self,
+        X: Measures,
+        Y: Measures,
+        i: Ints,
+        j: Ints,
+        potentials: bool = False,
+        start: Results | None = None,
+    ) -> Results:
+        return self._solve(X, Y, i, j, potentials=potentials, cancel=not potentials, start=start)
 
-    def bounds_for(self, metric: Metric, train: Prepared, tol: float) -> Index | None:
-        """Bound a metric that is the cost of some plan, with marginals right to ``tol``."""
-        geometry = self.geometry
-        if isinstance(geometry, PointGeometry):
-            few_dimensions = geometry.points.shape[1] <= 3
-            few_bins_filled = len(train.measures.bins) < len(train) * geometry.n_bins / 20
-            if geometry.shares_bins and not few_dimensions and few_bins_filled:
-                return DocumentIndex(metric, self, train, tol)
-            if geometry.matrix is None:
-                return CloudIndex(metric, self, train, tol)
-        return BankIndex(metric, self, train, tol)
+    def solve_net(self, X: Measures, Y: Measures, i: Ints, j: Ints) -> Results:
+        """Solve with potentials only where mass must move, and ``-inf`` elsewhere: faster."""
+        return self._solve(X, Y, i, j, potentials=True, cancel=True)
 
-
-def make_emd(geometry: Geometry, options: Options) -> Metric:
-    """Return the fastest exact method for the geometry."""
-    if isinstance(geometry, PointGeometry) and geometry.is_convex_line:
-        return LineEMD(geometry, options)
-    return EMD(geometry, options)
+    def plans(
+        self, X: Measures, Y: Measures, i: Ints, j: Ints, start: Results | None = None
+    ) -> tuple[Results, Plans]:
+        arcs = new_arcs(len(i), (X.sizes[i] + Y.sizes[j]).max() - 1)
+        out = self._solve(X, Y, i, j, potentials=True, cancel=False, start=start, arcs=arcs)
+        return out, Plans.of_arcs(arcs, X.indptr[i], Y.indptr[j])

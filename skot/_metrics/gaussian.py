@@ -4,9 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skot._arrays import Floats, Ints
+from skot._core.arrays import Floats, Ints
+from skot._core.measures import Measures
+from skot._core.resources import require_memory
 from skot._geometry import Geometry, PointGeometry, require_euclidean
-from skot._measures import Measures
+from skot._geometry.ground import raise_to
 from skot._metrics.base import Metric, Options, Prepared
 from skot._solvers.bures import squared_bures
 from skot._solvers.problem import Results, new_results
@@ -42,6 +44,8 @@ class Gaussian(Metric):
 
     def prepare(self, measures: Measures) -> Prepared:
         rank = np.minimum(measures.sizes, self.dim)
+        size = (rank.sum() + 2 * len(measures)) * self.dim
+        require_memory(size, "Holding the rows' covariances", "Use fewer rows or dimensions.")
         anchor, mean = np.zeros((2, len(measures), self.dim))
         out = Moments(
             anchor, mean, np.zeros((rank.sum() + 1, self.dim)), rank.cumsum() - rank, rank
@@ -59,9 +63,7 @@ class Gaussian(Metric):
         rank = min(max(m, n), self.dim)
         return 200 + rank * self.dim * (40 + rank) + 10 * rank**3
 
-    def costs(
-        self, X: Prepared, Y: Prepared, i: Ints, j: Ints, potentials: bool = False
-    ) -> Results:
+    def costs(self, X: Prepared, Y: Prepared, i: Ints, j: Ints) -> Results:
         x, y, out = X.summary, Y.summary, new_results(len(i))
         gaps = (x.anchor.take(i, 0) - y.anchor.take(j, 0)) + (x.mean.take(i, 0) - y.mean.take(j, 0))
         squares = np.einsum("kd,kd->k", gaps, gaps)
@@ -74,5 +76,5 @@ class Gaussian(Metric):
             pairs = np.flatnonzero(2 * heights + swapped == group)
             f, g = x.padded_factors(i[pairs], height), y.padded_factors(j[pairs], height)
             squares[pairs] += squared_bures(g, f) if flip else squared_bures(f, g)
-        out.values[:] = squares ** (self.geometry.power / 2)
+        out.values[:] = raise_to(squares ** (self.geometry.ground.degree / 2), self.geometry.p)
         return out

@@ -4,27 +4,26 @@ from functools import cached_property
 
 import numpy as np
 
-from skot._arrays import Floats, Ints
+from skot._core.arrays import Flags, Floats, Indices, Ints
+from skot._core.exponential import gibbs_kernel
+from skot._core.measures import Measures
+from skot._core.resources import require_memory
 from skot._geometry import Geometry, Patch, PointGeometry
-from skot._geometry.points import MOST_ARCS
-from skot._measures import Measures
-from skot._metrics.base import Index, Metric, Options, Prepared
+from skot._metrics.base import Options, PlanMetric
 from skot._metrics.dense_rows import DenseRows
 from skot._metrics.emd import EMD
-from skot._solvers.ascent import ascent_pairs
+from skot._metrics.plans import Plans
+from skot._solvers.convex.pairs import ascent_pairs
+from skot._solvers.entropic.operators import solve_in_logs
+from skot._solvers.entropic.pairs import first_potential, sinkhorn_pairs
+from skot._solvers.entropic.settings import HUGE_REG, Settings
 from skot._solvers.problem import OUT_OF_RANGE, Pairs, Results, new_results
-from skot._solvers.sinkhorn import (
-    LEAST_TOL,
-    Settings,
-    first_potential,
-    gibbs_kernel,
-    sinkhorn_pairs,
-)
 
 DEFAULT_REG = 0.05  # of the mean cost
+_FLOATS_PER_ARC = 10  # the solver's matrices, and the plan with its indices
 
 
-class Sinkhorn(Metric):
+class Sinkhorn(PlanMetric):
     """``<P, C>`` for the plan that minimises ``<P, C> + reg * KL(P | a x b)``."""
 
     _reports_objective = False
@@ -39,12 +38,11 @@ class Sinkhorn(Metric):
                 scaled = float(options.reg / unit)
             self.reg = options.reg or float(scaled * unit)
         scaled = min(max(scaled, 1e-305), 1e305)
-        # At a huge reg, rounding swamps the objective, which the transport cost then equals.
-        objective = self._reports_objective and scaled < 1e8 * geometry.typical_costs.max()
+        objective = self._reports_objective and scaled < HUGE_REG * geometry.typical_costs.max()
         self.settings = Settings(
             scaled, options.tol, options.max_iter, bool(objective), geometry.spread
         )
-        self._exact = EMD(geometry, options)
+        self.exact = EMD(geometry, options)
         self.regularizer, self.device = options.regularizer, options.device
         self._dense_rows = None
         if self.regularizer is None:
@@ -59,11 +57,7 @@ class Sinkhorn(Metric):
             return 1000 + 1000 * m * n
         if self._dense_rows and not self.device.is_numpy:
             return 2 * self.geometry.n_bins
-        arcs = (
-            100 * self.geometry.n_bins
-            if self._dense_rows and self._dense_rows.suits(m, n)
-            else m * n
-        )
+        arcs = 100 * self.geometry.n_bins if self.by_products(m, n) else m * n
         return 300 + arcs * (1 + min(self.settings.max_iter or 30, 500) / 4)
 
     @cached_property
@@ -80,54 +74,101 @@ class Sinkhorn(Metric):
             return np.full(self.geometry.n_bins, np.nan)
         return first_potential(matrix, self.settings.reg)
 
-    def _start(self, patch: Patch) -> Floats | None:
-        """Return where textbook sweeps stand after their first half, if that is shared."""
+    def _first(self, columns: Indices) -> Floats | None:
+        """Return where textbook sweeps stand after their first half, if pairs share that."""
+        if self.settings.max_iter is None:
+            return None
         geometry, known = self.geometry, self._first_potentials
         if isinstance(geometry, PointGeometry):
             if not geometry.shares_bins:
                 return None
-            new = patch.columns[np.isnan(known[patch.columns])]
+            new = columns[np.isnan(known[columns])]
             if new.size:
                 costs = geometry.costs_to(geometry.points[new])
                 known[new] = np.concatenate([first_potential(c, self.settings.reg) for c in costs])
-        return known[patch.columns]
+        return known[columns]
 
-    def solve(
-        self, X: Measures, Y: Measures, i: Ints, j: Ints, potentials: bool = False
+    def by_products(self, m: Ints | float, n: Ints | float) -> Flags:
+        """Mark the pairs, with ``m`` and ``n`` bins, that go through the dense route."""
+        return self._dense_rows.suits(m, n) if self._dense_rows else np.zeros(np.shape(m), bool)
+
+    def _solve(
+        self,
+        X: Measures,
+        Y: Measures,
+        i: Ints,
+        j: Ints,
+        potentials: bool,
+        plans: bool,
+        start: Results | None,
     ) -> Results:
-        """Solve pairs of non-empty rows, by the route that suits each."""
-        widths = (X.sizes[i].max(), Y.sizes[j].max()) if potentials else ()
-        out, swapped = new_results(len(i), *widths), self.swaps(X, Y, i, j)
+        m, n, swapped = X.sizes[i], Y.sizes[j], self.swaps(X, Y, i, j)
+        widths = (m.max(), n.max()) if potentials else ()
+        out = new_results(len(i), *widths, plans=plans)
         out.status[:] = OUT_OF_RANGE
-        route = self._dense_rows
-        if route and (dense := np.flatnonzero(route.suits(X.sizes[i], Y.sizes[j]))).size:
-            out.put(dense, route.solve(X, Y, i[dense], j[dense], swapped[dense], widths))
+        if self._dense_rows and not plans and (some := np.flatnonzero(self.by_products(m, n))).size:
+            guess = start.take(some) if start else None
+            out.put(
+                some, self._dense_rows.solve(X, Y, i[some], j[some], swapped[some], widths, guess)
+            )
         rest = self.settings.unsolved(out)
+        if not (plans or self.regularizer):
+            for k in rest[m[rest] * n[rest] > self.geometry.most_arcs]:
+                one = slice(k, k + 1)
+                guess = start.take(one) if start else None
+                out.put(one, self._solve_streamed(X, Y, i[k], j[k], swapped[k], guess))
+            rest = self.settings.unsolved(out)
         for patch in self.geometry.patches(X, Y, i[rest], j[rest]) if rest.size else ():
-            pairs = Pairs(patch.left, patch.right, swapped[rest[patch.where]])
-            out.put(rest[patch.where], self._solve_patch(patch, pairs, potentials))
+            some = rest[patch.where]
+            pairs, guess = (
+                Pairs(patch.left, patch.right, swapped[some]),
+                start.take(some) if start else None,
+            )
+            out.put(some, self._solve_patch(patch, pairs, guess, potentials, plans))
         return out
 
-    def _solve_patch(self, patch: Patch, pairs: Pairs, potentials: bool) -> Results:
-        if self.regularizer:
-            return ascent_pairs(patch.block, pairs, self.regularizer, self.settings)
-        kernel = self.whole_kernel
-        if kernel is None:
-            kernel = gibbs_kernel(patch.block.cost, self.settings.reg)
-        start = None if self.settings.max_iter is None else self._start(patch)
-        return sinkhorn_pairs(patch.block, kernel, pairs, self.settings, start, potentials)
-
-    def costs(
-        self, X: Prepared, Y: Prepared, i: Ints, j: Ints, potentials: bool = False
+    def _solve_patch(
+        self, patch: Patch, pairs: Pairs, start: Results | None, potentials: bool, plans: bool
     ) -> Results:
-        return self.solve(X.measures, Y.measures, i, j)
+        block, settings = patch.block, self.settings
+        if self.regularizer:
+            return ascent_pairs(block, pairs, self.regularizer, settings, start, plans)
+        shared = self.whole_kernel
+        if shared is None and start is None:
+            shared = gibbs_kernel(block.cost, settings.reg)
+        first = self._first(patch.columns)
+        return sinkhorn_pairs(block, pairs, settings, shared, first, start, potentials, plans)
 
-    def index(self, train: Prepared) -> Index | None:
-        if self.settings.max_iter is not None:
-            return None  # a plan that is cut short can cost less than the exact one
-        sizes = train.measures.sizes
-        if self._dense_rows and (
-            self._dense_rows.suits(sizes.mean(), sizes.mean()) or sizes.max() ** 2 > MOST_ARCS
-        ):
-            return None  # the bounds' exact solves would cost more than they save
-        return self._exact.bounds_for(self, train, max(self.settings.tol, LEAST_TOL))
+    def _solve_streamed(
+        self, X: Measures, Y: Measures, x: int, y: int, swapped: bool, start: Results | None
+    ) -> Results:
+        """Solve a pair whose costs are too many to hold."""
+        assert isinstance(self.geometry, PointGeometry)
+        if swapped:
+            found = self._solve_streamed(Y, X, y, x, False, start.mirrored() if start else None)
+            return found.mirrored()
+        (rows, a), (cols, b) = X.side.row(x), Y.side.row(y)
+        kernel = self.geometry.streamed_kernel(X, rows, Y, cols, self.settings.reg)
+        g = start.right_potential[0, : len(b)] if start else self._first(cols)
+        found = solve_in_logs(kernel, a[None], b[None], self.settings, True, g)
+        self.settings.require_convergence(found)
+        return found
+
+    def solve(
+        self,
+        X: Measures,
+        Y: Measures,
+        i: Ints,
+        j: Ints,
+        potentials: bool = False,
+        start: Results | None = None,
+    ) -> Results:
+        return self._solve(X, Y, i, j, potentials, False, start)
+
+    def plans(
+        self, X: Measures, Y: Measures, i: Ints, j: Ints, start: Results | None = None
+    ) -> tuple[Results, Plans]:
+        size = _FLOATS_PER_ARC * len(i) * float(X.sizes[i].max() * Y.sizes[j].max())
+        require_memory(size, "A regularised plan", "Use fewer bins, or metric='emd'.")
+        out = self._solve(X, Y, i, j, True, True, start)
+        return out, Plans.of_matrices(out.plan, X.indptr[i], Y.indptr[j])

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from skot._arrays import Floats
-from skot._jit import kernel
+from skot._core.arrays import Floats
+from skot._core.jit import kernel
 
 
 @kernel

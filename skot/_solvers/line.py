@@ -4,9 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skot._arrays import Flags, Floats, Ints
-from skot._jit import helper, kernel
-from skot._lanes import WIDTH, fma, load, splat, total, where
+from skot._core.arrays import Flags, Floats, Ints
+from skot._core.jit import helper, kernel
+from skot._core.lanes import WIDTH, fma, load, splat, total, where
+from skot._core.units import UNDERFLOWED
+from skot._solvers.problem import Arcs, Results
 
 _ROUNDING = 2.0**-50  # levels this close are one level, rounded in two ways
 
@@ -52,7 +54,9 @@ def block_means(x: Quantiles, out: Floats) -> None:
 
 @helper
 def _powered(gap: float, power: float) -> float:
-    return abs(gap) if power == 1.0 else gap * gap if power == 2.0 else abs(gap) ** power
+    if power == 1.0 or power == 2.0 or gap == 0.0:
+        return abs(gap) if power == 1.0 else gap * gap
+    return max(abs(gap) ** power, UNDERFLOWED)
 
 
 @helper
@@ -94,6 +98,31 @@ def quantile_costs(x: Quantiles, y: Quantiles, i: Ints, j: Ints, power: float, o
                 out[k] += _match_ranks(x, a, y, b, s, power) / len(x.position)
             else:
                 out[k] += _merge(x, a, y, b, s, power) / len(x.position)
+
+
+@kernel
+def quantile_plans(
+    x: Quantiles, y: Quantiles, i: Ints, j: Ints, power: float, out: Results, arcs: Arcs
+) -> None:
+    """Walk each pair's staircase of arcs. It is an optimal basis, and so fixes the potentials."""
+    for k in range(len(i)):
+        first, second = x.indptr[i[k]], y.indptr[j[k]]
+        m, n = x.indptr[i[k] + 1] - first, y.indptr[j[k] + 1] - second
+        f, g = out.left_potential[k], out.right_potential[k]
+        row, col, reached, row_is_new, g[0] = 0, 0, 0.0, True, 0.0
+        for t in range(m + n - 1):
+            x_level, y_level = x.level[0, first + row], y.level[0, second + col]
+            level = min(x_level, y_level)
+            mass = level - reached if level - reached > _ROUNDING * level else 0.0
+            cost = _powered(x.position[0, first + row] - y.position[0, second + col], power)
+            arcs.row[k, t], arcs.col[k, t], arcs.mass[k, t] = row, col, mass
+            out.values[k] += mass * cost
+            if row_is_new:
+                f[row] = cost - g[col]
+            else:
+                g[col] = cost - f[row]
+            row_is_new = col == n - 1 or (x_level <= y_level and row < m - 1)
+            row, col, reached = row + row_is_new, col + (not row_is_new), level
 
 
 @kernel

@@ -3,13 +3,13 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 
-from skot._arrays import Flags, Floats, Indices, Ints
-from skot._blocks import Block
-from skot._lanes import WIDTH
+from skot._core.arrays import Flags, Floats, Indices, Ints
+from skot._core.blocks import Block
+from skot._core.lanes import WIDTH
 
 CONVERGED, STOPPED, OUT_OF_RANGE = 0, 1, 2
+ROUNDING = 1e-11  # relative slack, far above the rounding error of a bound or a solve
 
 
 class Pairs(NamedTuple):
@@ -23,7 +23,7 @@ class Pairs(NamedTuple):
         """Return the most bins on the left of any pair, and on the right."""
         return block.left.widest(self.left), block.right.widest(self.right)
 
-    def take(self, index: Ints) -> "Pairs":
+    def take(self, index: Ints | slice) -> "Pairs":
         """Select some of the pairs."""
         return Pairs(self.left[index], self.right[index], self.swapped[index])
 
@@ -34,29 +34,55 @@ class Pairs(NamedTuple):
 
 
 class Results(NamedTuple):
-    """One entry for each pair. Potentials follow the order of a row's non-empty bins."""
+    """One entry for each pair. Potentials and plans follow the order of a row's non-empty bins."""
 
     values: Floats
     n_iter: Ints
     status: Ints
     left_potential: Floats
     right_potential: Floats
+    plan: Floats  # a regularised plan; exact ones are `Arcs`
 
     def put(self, index: Ints | slice, part: "Results") -> None:
         """Overwrite the results of the pairs at ``index``."""
         for whole, new in zip(self[:3], part[:3], strict=True):
             whole[index] = new
         for whole, new in zip(self[3:], part[3:], strict=True):
-            width = min(whole.shape[1], new.shape[1])
-            if width:
-                whole[index, :width] = new[:, :width]
+            if whole.size and new.size:
+                shared = tuple(map(slice, map(min, whole.shape[1:], new.shape[1:])))
+                whole[index, *shared] = new[:, *shared]
+
+    def mirrored(self) -> "Results":
+        """Exchange the two sides' potentials."""
+        return self._replace(
+            left_potential=self.right_potential, right_potential=self.left_potential
+        )
+
+    def take(self, index: Ints | slice) -> "Results":
+        """Select some of the pairs."""
+        return Results._make(field[index] for field in self)
 
 
-def new_results(n_pairs: int, m: int = 0, n: int = 0) -> Results:
+def new_results(n_pairs: int, m: int = 0, n: int = 0, *, plans: bool = False) -> Results:
     """Allocate results, with potentials only if their widths are given."""
     n_iter, status = np.zeros((2, n_pairs), np.int64)
     left, right = np.full((n_pairs, m), -np.inf), np.full((n_pairs, n), -np.inf)
-    return Results(np.zeros(n_pairs), n_iter, status, left, right)
+    plan = np.zeros((n_pairs, m * plans, n * plans))
+    return Results(np.zeros(n_pairs), n_iter, status, left, right, plan)
+
+
+class Arcs(NamedTuple):
+    """Sparse plans: pair ``k`` moves ``mass[k, t]`` from ``row[k, t]`` to ``col[k, t]``."""
+
+    row: Ints
+    col: Ints
+    mass: Floats
+
+
+def new_arcs(n_pairs: int, n_arcs: int) -> Arcs:
+    """Allocate arcs without mass."""
+    row, col = np.zeros((2, n_pairs, n_arcs), np.int64)
+    return Arcs(row, col, np.zeros((n_pairs, n_arcs)))
 
 
 class Marginal(NamedTuple):
@@ -65,12 +91,15 @@ class Marginal(NamedTuple):
     mass: Floats
     offset: Indices  # an arc's cost lies at the sum of its two ends' offsets
     entry: Indices  # where the bin is among its row's non-empty bins
+    guess: Floats  # potentials to start from; the first is NaN if there are none
 
 
 def new_marginal(size: int) -> Marginal:
     """Allocate for up to ``size`` bins, with room to pad."""
     offset, entry = np.zeros((2, size + WIDTH), np.uint32)
-    return Marginal(np.zeros(size + WIDTH), offset, entry)
+    mass, guess = np.zeros((2, size + WIDTH))
+    guess[0] = np.nan
+    return Marginal(mass, offset, entry, guess)
 
 
 def oriented_shape(shape: tuple[int, ...], pairs: Pairs) -> tuple[int, int]:
@@ -79,9 +108,3 @@ def oriented_shape(shape: tuple[int, ...], pairs: Pairs) -> tuple[int, int]:
     if pairs.swapped.all():
         return n, m
     return (max(m, n), max(m, n)) if pairs.swapped.any() else (m, n)
-
-
-@register_jitable
-def padded(n: int) -> int:
-    """Round up to a whole number of vectors."""
-    return (n + WIDTH - 1) & -WIDTH

@@ -8,14 +8,16 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import kl_div, rel_entr
 
-from skot._arrays import Floats
-from skot._solvers.ascent import ascent_plan
-from skot._solvers.exact import exact_plan
+from skot._core.arrays import Floats
+from skot._core.units import cost_spread, thinned
+from skot._solvers.convex.pairs import ascent_plan
+from skot._solvers.convex.regularizers import Entropy, Regularizer
+from skot._solvers.entropic.batched import Kernel
+from skot._solvers.entropic.pairs import sinkhorn_one
+from skot._solvers.entropic.settings import HUGE_REG, Settings
+from skot._solvers.entropic.unbalanced import unbalanced_plan_by_pot, unbalanced_potentials
+from skot._solvers.exact.pairs import exact_plan
 from skot._solvers.problem import CONVERGED
-from skot._solvers.regularizers import Entropy, Regularizer
-from skot._solvers.sinkhorn import Settings, sinkhorn_one
-from skot._solvers.unbalanced import unbalanced_plan_by_pot, unbalanced_potentials
-from skot._units import cost_spread, thinned
 
 
 class Solution(NamedTuple):
@@ -44,10 +46,11 @@ class Solution(NamedTuple):
 
 def solve_exact(a: Floats, b: Floats, cost: Floats) -> Solution:
     """Solve without a regulariser, for masses that sum to 1."""
-    found, plan = exact_plan(a, b, cost), np.zeros(cost.shape)
-    plan[found.rows, found.cols] = found.mass
-    value = float(found.mass @ cost[found.rows, found.cols])
-    return Solution(plan, value, value, found.f, found.g, int(found.n_iter[0]), True)
+    (out, arcs), plan = exact_plan(a, b, cost), np.zeros(cost.shape)
+    used, value = arcs.mass > 0, float(out.values[0])
+    plan[arcs.row[used], arcs.col[used]] = arcs.mass[used]
+    f, g = out.left_potential[0], out.right_potential[0]
+    return Solution(plan, value, value, f, g, int(out.n_iter[0]), True)
 
 
 def solve_entropic(
@@ -61,15 +64,15 @@ def solve_entropic(
 ) -> Solution:
     """Solve with the entropy, for masses that sum to 1. ``start`` is a `first_potential`."""
     sample = thinned(cost)
-    out, take_plan = sinkhorn_one(
-        a, b, cost, Settings(reg, tol, max_iter, spread=cost_spread(sample)), start
+    out = sinkhorn_one(
+        a, b, cost, Settings(reg, tol, max_iter, spread=cost_spread(sample)), start, plan=True
     )
     f, g, value = out.left_potential[0], out.right_potential[0], float(out.values[0])
-    plan, converged = take_plan(), bool(out.status[0] == CONVERGED)
+    plan, converged = out.plan[0], bool(out.status[0] == CONVERGED)
     # The dual objective converges faster, but is not the objective of an unfinished plan.
     objective = float(a @ f + (b if converged else plan.sum(axis=0)) @ g)
-    if reg > 1e8 * sample.max() and reg > 1e8 * cost.max():
-        objective = value  # equal to eight digits, and free of reg times the rounding error
+    if reg > HUGE_REG * sample.max() and reg > HUGE_REG * cost.max():
+        objective = value
     return Solution(plan, value, objective, f, g, int(out.n_iter[0]), converged, reg)
 
 
@@ -139,16 +142,18 @@ def solve_unbalanced(
     b: Floats,
     cost: Floats,
     penalty: float,
-    reg: float | None,
+    kernel: Kernel | None,
     max_iter: int | None,
     tol: float,
 ) -> Solution:
-    """Solve with KL penalties in place of the marginals, for any masses."""
-    if reg is None:
+    """Solve with KL penalties in place of the marginals. Without a kernel, there is no entropy."""
+    reg = None
+    if kernel is None:
         plan, f, g, n_iter = unbalanced_plan_by_pot(a, b, cost, penalty, tol)
         converged, objective = True, 0.0
     else:
-        f, g, n_iter, converged = unbalanced_potentials(a, b, cost, reg, penalty, max_iter, tol)
+        reg = kernel.reg
+        f, g, n_iter, converged = unbalanced_potentials(a, b, kernel, penalty, max_iter, tol)
         plan = np.exp((f[:, None] + g - cost) / reg + np.log(a)[:, None] + np.log(b))
         objective = reg * kl_div(plan, np.outer(a, b) + 1e-320).sum()
     objective += penalty * (kl_div(plan.sum(axis=1), a).sum() + kl_div(plan.sum(axis=0), b).sum())

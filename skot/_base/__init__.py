@@ -1,0 +1,1 @@
+"""What estimators share, and the step from parameters to a space."""

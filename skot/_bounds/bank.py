@@ -1,0 +1,79 @@
+"""Search bounds from dual potentials, for geometries that keep their whole cost matrix."""
+
+import numpy as np
+
+from skot._bounds.base import Probe
+from skot._bounds.screening import ExactIndex, ExactProbe
+from skot._bounds.witnesses import (
+    Frontier,
+    Witnesses,
+    best_sums,
+    exact_witnesses,
+    new_witnesses,
+    raise_bounds,
+)
+from skot._core.arrays import Floats, Ints
+from skot._core.blocks import Side
+from skot._core.lanes import WIDTH
+from skot._metrics.base import Metric, Prepared, Tally
+from skot._metrics.emd import EMD
+
+
+def apply_witnesses(
+    frontier: Frontier, train: Prepared, row_offset: Floats, witnesses: Witnesses
+) -> None:
+    """Raise bounds to the witnesses', plus a term that depends on the training row alone."""
+    table = np.empty((witnesses.g.shape[1] + 1, WIDTH))
+    raise_bounds(frontier, train.measures.side, row_offset, witnesses, table)
+
+
+class BankIndex(ExactIndex):
+    """Bounds exact costs by a bank of potentials, then by those of each solved pair."""
+
+    def __init__(self, metric: Metric, exact: EMD, train: Prepared, tol: float) -> None:
+        super().__init__(metric, exact, train, tol)
+        geometry, rows = exact.geometry, np.flatnonzero(train.measures.sizes)
+        assert geometry.matrix is not None
+        self.cost = geometry.matrix
+        # A larger bank saves few solves, but shortens the lists that each round goes over.
+        n_pairs = WIDTH * int(np.clip(np.sqrt(len(rows)) // 4, 1, 32))
+        i, j = np.random.default_rng(0).choice(rows, (2, n_pairs))
+        results = exact.solve_net(train.measures, train.measures, i, j)
+        self.tally = Tally.of(results)
+        g = self.witnesses(i, train.measures.side, i, results.left_potential).g
+        f = -g if geometry.is_metric else self._transform_back(g)
+        # Under a symmetric cost each pair of potentials also serves the other way round.
+        f, g = np.concatenate([[f, g], [g, f] if geometry.is_symmetric else [f, g]], axis=1)
+        slack = self.slack * (abs(f).max(axis=1) + abs(g).max(axis=1))
+        self.f, self.row_terms = f.T.copy(), train.measures.to_sparse(len(self.cost)) @ g.T - slack
+
+    def witnesses(self, q: Ints, X: Side, rows: Ints, f: Floats) -> Witnesses:
+        """Turn the potentials that were solved for ``X[rows]`` into bounds."""
+        out = new_witnesses(q, len(self.cost))
+        exact_witnesses(self.cost, self.exact.geometry.is_metric, self.slack, X, rows, f, out)
+        return out
+
+    def _transform_back(self, g: Floats) -> Floats:
+        n_bins, first_row = len(self.cost), np.zeros(len(g), np.int64)
+        every_bin = Side.of_one_row(np.ones(n_bins))
+        out = new_witnesses(first_row, n_bins)
+        exact_witnesses(self.cost.T.copy(), False, 0.0, every_bin, first_row, g, out)
+        return out.g
+
+    def probe(self, X: Prepared, queries: Ints) -> Probe:
+        return _BankProbe(self, X, queries)
+
+
+class _BankProbe(ExactProbe):
+    index: BankIndex
+
+    def first_bounds(self) -> Floats:
+        masses = self.X.measures.take(self.queries).to_sparse(len(self.index.cost))
+        lower = np.empty((len(self.queries), len(self.train)))
+        best_sums(masses @ self.index.f, self.index.row_terms, lower)
+        return lower
+
+    def tighten(self, frontier: Frontier, limits: Floats) -> None:
+        q, f = self.latest
+        witnesses = self.index.witnesses(q, self.X.measures.side, self.queries[q], f)
+        apply_witnesses(frontier, self.train, np.zeros(len(self.train)), witnesses)

@@ -1,0 +1,65 @@
+"""What the searches that are bounded by the exact cost share."""
+
+import numpy as np
+
+from skot._bounds.base import Index, Probe
+from skot._core.arrays import Flags, Floats, Ints
+from skot._metrics.base import Metric, Prepared, Tally
+from skot._metrics.emd import EMD
+from skot._solvers.problem import ROUNDING, Results
+
+WITNESSES_PER_ROUND = 8
+
+
+def is_witness(q: Ints) -> Flags:
+    """Mark each query's first few pairs. Bounds from more would cost more than they save."""
+    chosen = np.ones(len(q), bool)
+    chosen[WITNESSES_PER_ROUND:] = q[WITNESSES_PER_ROUND:] != q[:-WITNESSES_PER_ROUND]
+    return chosen
+
+
+class ExactIndex(Index):
+    """Bounds ``exact``, and so any plan that misses its marginals by at most ``tol``."""
+
+    def __init__(self, metric: Metric, exact: EMD, train: Prepared, tol: float) -> None:
+        super().__init__(metric, train)
+        self.exact, self.slack = exact, ROUNDING + tol
+
+    def margin(self, X: Prepared) -> float:
+        """Return how far below the exact cost the metric's can lie, for queries ``X``."""
+        return (
+            0.0
+            if self.metric is self.exact
+            else self.slack * self.exact.geometry.cost_ceiling(X.measures)
+        )
+
+
+class ExactProbe(Probe):
+    """Solves a few pairs exactly in each round, which can spare a slower entropic solve."""
+
+    index: ExactIndex
+
+    def __init__(self, index: ExactIndex, X: Prepared, queries: Ints) -> None:
+        super().__init__(index, X, queries)
+        self.margin = index.margin(X)
+
+    def solve_exactly(self, q: Ints, rows: Ints) -> Results:
+        """Solve pairs exactly, and keep their potentials for `tighten`."""
+        results = self.index.exact.solve_net(
+            self.X.measures, self.train.measures, self.queries[q], rows
+        )
+        self.latest = q, results.left_potential
+        return results
+
+    def solve(self, q: Ints, rows: Ints, limits: Floats) -> tuple[Floats, Tally]:
+        chosen = is_witness(q)
+        results = self.solve_exactly(q[chosen], rows[chosen])
+        costs, tally, pending = np.full(len(q), np.inf), Tally.of(results), ~chosen
+        if self.metric is self.index.exact:
+            costs[chosen] = results.values
+        else:
+            pending[chosen] = results.values - self.margin <= limits[q[chosen]]
+        if pending.any():
+            costs[pending], more = super().solve(q[pending], rows[pending], limits)
+            tally += more
+        return costs, tally

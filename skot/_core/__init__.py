@@ -1,0 +1,1 @@
+"""Arrays, packed rows, resources and compilation. Everything else builds on these."""

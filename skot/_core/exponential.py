@@ -1,0 +1,105 @@
+"""A vector exponential, and the soft minimum built on it."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from skot._core.arrays import Floats
+from skot._core.jit import helper, kernel
+from skot._core.lanes import (
+    WIDTH,
+    aligned,
+    as_bits,
+    as_floats,
+    fma,
+    largest,
+    load,
+    splat,
+    store,
+    total,
+    where,
+)
+
+# Denormal numbers would slow every product that they enter, so smaller powers are zero.
+LEAST_EXPONENT = -650.0
+_ROUNDER = 1.5 * 2.0**52  # adding this leaves the nearest integer in the low bits
+_LOG2_HIGH, _LOG2_LOW = 0.6931471803691238, 1.9082149292705877e-10
+_TAYLOR = tuple(1 / math.factorial(k) for k in range(12, -1, -1))
+_NEGLIGIBLE = -40.0  # an exponent whose power is below the rounding error of 1
+
+
+@helper
+def exp(x: Any) -> Any:
+    """Return ``e ** x`` to two units in the last place, for lanes below 700."""
+    rounded = fma(x, splat(1 / math.log(2)), splat(_ROUNDER))
+    k = splat(_ROUNDER) - rounded
+    rest, series = fma(k, splat(_LOG2_LOW), fma(k, splat(_LOG2_HIGH), x)), splat(0.0)
+    for coefficient in _TAYLOR:
+        series = fma(series, rest, splat(coefficient))
+    power = as_floats(as_bits(series) + (as_bits(rounded) << splat(52)))
+    return where(x > splat(LEAST_EXPONENT), power, splat(0.0))
+
+
+@kernel
+def exponentiate(values: Floats) -> None:
+    """Replace numbers with their exponentials."""
+    for k in range(0, len(values) & -WIDTH, WIDTH):
+        store(values, k, exp(load(values, k)))
+    for k in range(len(values) & -WIDTH, len(values)):
+        values[k] = largest(exp(splat(values[k])))
+
+
+def gibbs_kernel(cost: Floats, reg: float) -> Floats:
+    """Return ``exp(-cost / reg)``, with zeros for entries close to underflow."""
+    with np.errstate(over="ignore"):
+        kernel: Floats = np.divide(cost, -reg, order="C")
+    exponentiate(kernel.reshape(-1))
+    return kernel
+
+
+@helper
+def exponentiate_below_peak(values: Floats, n: int, reg: float, rough: bool) -> tuple[float, float]:
+    """Replace ``n`` values with ``exp((value - peak) / reg)``. Return the peak and their sum.
+
+    The soft maximum is then ``peak + reg * log(sum)``. ``values`` needs room to pad. With
+    ``rough``, terms too small to change the sum may be written as zero.
+    """
+    store(values, n, splat(-math.inf))
+    peaks, terms = splat(-math.inf), splat(0.0)
+    for j in range(0, n, WIDTH):
+        peaks = max(load(values, j), peaks)
+    peak = largest(peaks)
+    for j in range(0, n, WIDTH):
+        gaps, term = load(values, j) - splat(peak), splat(0.0)
+        if not rough or largest(gaps) > _NEGLIGIBLE * reg:
+            term = exp(gaps / splat(reg))
+        store(values, j, term)
+        terms = terms + term
+    return peak, total(terms)
+
+
+@kernel
+def _soft_minima(cost: Floats, potentials: Floats, reg: float, terms: Floats, out: Floats) -> None:
+    n = cost.shape[1]
+    for r in range(len(potentials)):
+        for i in range(len(cost)):
+            row = terms[min(i, len(terms) - 1)]
+            for j in range(n):
+                row[j] = potentials[r, j] - cost[i, j]
+            peak, term_sum = exponentiate_below_peak(row, n, reg, True)
+            out[r, i] = -peak - reg * math.log(term_sum)
+
+
+def soft_minimum(
+    cost: Floats, potentials: Floats, reg: float, terms: Floats | None = None
+) -> Floats:
+    """Return ``-reg * log(sum_j exp((potentials[..., j] - cost[i, j]) / reg))`` for each ``i``.
+
+    For one potential, ``terms = aligned(*cost.shape)`` receives each row's terms, scaled so
+    that the largest is 1.
+    """
+    cost, rows = (np.require(x, np.float64, ["C", "W"]) for x in (cost, np.atleast_2d(potentials)))
+    out = np.empty((len(rows), len(cost)))
+    _soft_minima(cost, rows, float(reg), aligned(1, cost.shape[1]) if terms is None else terms, out)
+    return out if potentials.ndim == 2 else out[0]

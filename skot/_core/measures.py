@@ -1,0 +1,104 @@
+"""Users' rows in one packed form: sparse, and scaled to sum 1."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from skot._core.arrays import Floats, Indices, Ints
+from skot._core.blocks import Side
+
+
+@dataclass(frozen=True, eq=False)
+class Measures:
+    """Rows of positive weights in CSR layout, with bins ascending in each row.
+
+    Clouds bring their own ``points``, one for each weight. Other rows share the
+    geometry's.
+    """
+
+    indptr: Ints
+    bins: Indices
+    weights: Floats
+    points: Floats | None = None
+
+    def __len__(self) -> int:
+        return len(self.indptr) - 1
+
+    @cached_property
+    def sizes(self) -> Ints:
+        """The number of non-empty bins in each row."""
+        return np.diff(self.indptr)
+
+    @cached_property
+    def keys(self) -> Ints:
+        """Numbers that order rows by content alone, widest first."""
+        places = self.bins[:, None] if self.points is None else self.points.view(np.uint64)
+        words = self.weights.view(np.uint64)
+        for column in places.T:
+            words = (words ^ (words >> np.uint64(29)) ^ column) * np.uint64(0x9E3779B97F4A7C15)
+        digests = row_reduce(np.add, words ^ (words >> np.uint64(32)), self.indptr)
+        return (digests >> np.uint64(24)).astype(np.int64) - (self.sizes << 40)
+
+    @property
+    def side(self) -> Side:
+        """The rows as kernels read them."""
+        return Side(self.indptr, self.bins, self.weights, 1)
+
+    def entries(self, rows: Ints) -> tuple[Ints, Ints]:
+        """Return the ``indptr`` of ``rows`` on their own, and where their entries are."""
+        sizes = self.sizes[rows]
+        indptr = np.concatenate([[0], sizes.cumsum()])
+        return indptr, np.repeat(self.indptr[rows] - indptr[:-1], sizes) + np.arange(indptr[-1])
+
+    def take(self, rows: Ints) -> "Measures":
+        """Return some of the rows."""
+        indptr, entries = self.entries(rows)
+        if self.points is None:
+            return Measures(indptr, self.bins[entries], self.weights[entries])
+        bins = np.arange(len(entries), dtype=np.uint32)
+        return Measures(indptr, bins, self.weights[entries], self.points[entries])
+
+    def to_sparse(self, n_bins: int) -> Any:
+        """Return the rows as a SciPy array."""
+        return sparse.csr_array((self.weights, self.bins, self.indptr), (len(self), n_bins))
+
+
+def row_reduce(operation: np.ufunc, values: Any, indptr: Ints) -> Any:
+    """Reduce each row's values on their own. Empty rows give 0."""
+    filled = indptr[:-1] < indptr[1:]
+    out = np.zeros((len(filled), *values.shape[1:]), values.dtype)
+    out[filled] = operation.reduceat(values, indptr[:-1][filled])
+    return out
+
+
+def pack_rows(X: Any, column_order: Ints | None = None) -> Measures:
+    """Pack a finite, non-negative matrix, dense or sparse, leaving it unchanged."""
+    rows = sparse.csr_array(X if column_order is None else X[:, column_order], copy=True)
+    rows.sum_duplicates()
+    rows.eliminate_zeros()
+    sizes = np.diff(rows.indptr)
+    # A power of two changes no digit, and keeps the sum from overflowing.
+    exponents = np.frexp(row_reduce(np.maximum, rows.data, rows.indptr))[1]
+    rows.data = np.ldexp(rows.data, -np.repeat(exponents, sizes))
+    rows.data /= np.repeat(row_reduce(np.add, rows.data, rows.indptr), sizes)
+    rows.eliminate_zeros()
+    return Measures(rows.indptr.astype(np.int64), rows.indices.astype(np.uint32), rows.data)
+
+
+def pack_clouds(points: Sequence[Floats], weights: Sequence[Floats]) -> Measures:
+    """Pack checked clouds. Points on a line are sorted."""
+    indptr = np.cumsum([0, *map(len, points)])
+    places, masses = np.concatenate(points) + 0.0, np.concatenate(weights)  # -0.0 becomes 0.0
+    if places.shape[1] == 1:
+        ends = zip(indptr, points, strict=False)
+        order = np.concatenate(
+            [first + cloud[:, 0].argsort(kind="stable") for first, cloud in ends]
+        )
+        places, masses = places[order], masses[order]
+    rows = pack_rows(sparse.csr_array((masses, np.arange(len(masses)), indptr)))
+    bins = np.arange(len(rows.bins), dtype=np.uint32)
+    return Measures(rows.indptr, bins, rows.weights, np.ascontiguousarray(places[rows.bins]))

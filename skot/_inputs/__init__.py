@@ -1,0 +1,1 @@
+"""Checks for parameters, and readers for data as users hold them."""

@@ -1,0 +1,75 @@
+"""Checks for parameters, which raise a ``ValueError`` that names the cause."""
+
+import math
+import sys
+import warnings
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from skot._core.arrays import Floats, check_non_negative
+
+
+def check_number(value: Any, name: str, *, zero: bool = False, optional: bool = False) -> None:
+    """Require a finite number above 0, or with ``zero``, at least 0."""
+    if optional and value is None:
+        return
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if not (is_number and (0 < value < math.inf or (zero and value == 0))):
+        kind = ("a non-negative" if zero else "a positive") + " finite number"
+        raise ValueError(f"{name} must be {kind}{' or None' * optional}, not {value!r}.")
+
+
+def check_count(value: Any, name: str, *, optional: bool = False) -> None:
+    """Require an integer of at least 1."""
+    if optional and value is None:
+        return
+    if not isinstance(value, Integral) or isinstance(value, bool) or not 1 <= int(value) < 2**62:
+        raise ValueError(
+            f"{name} must be a positive integer{' or None' * optional}, not {value!r}."
+        )
+
+
+def check_choice(value: Any, name: str, choices: Collection[Any]) -> None:
+    """Require one of a few names or flags."""
+    if not isinstance(value, str | bool | np.bool_) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+
+
+def as_floats(values: Any, name: str) -> Floats:
+    """Convert to float64. ``check_array`` would take longer than a small solve."""
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind == "c" or (np.ma.isMaskedArray(values) and np.ma.is_masked(values)):
+            raise TypeError
+        return array.astype(np.float64, copy=False)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be a dense, unmasked array of real numbers.") from error
+
+
+def check_masses(values: Any, name: str, size: int | None = None) -> Floats:
+    """Return a vector of finite, non-negative masses that are not all zero."""
+    masses = as_floats(values, name)
+    if masses.ndim != 1 or masses.size == 0:
+        raise ValueError(
+            f"{name} must be one-dimensional and not empty, but has shape {masses.shape}."
+        )
+    if size is not None and len(masses) != size:
+        raise ValueError(f"{name} has {len(masses)} entries, but {size} are needed.")
+    if check_non_negative(masses, name) == 0:
+        raise ValueError(f"{name} is all zero: at least one weight must be positive.")
+    return masses
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn from the first line outside skot and the libraries that call it."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").split(".")[0] in (
+        "skot",
+        "sklearn",
+        "joblib",
+    ):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)

@@ -1,0 +1,1 @@
+"""Transport with any convex regulariser."""

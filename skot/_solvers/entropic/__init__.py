@@ -1,0 +1,1 @@
+"""Transport with the entropy as its regulariser."""

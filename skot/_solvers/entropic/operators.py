@@ -1,0 +1,87 @@
+"""Whole entropic solves of dense rows, through a kernel operator."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from skot._solvers.entropic.batched import (
+    Kernel,
+    LogScalings,
+    Scaled,
+    Scalings,
+    StoredKernel,
+    scale_batch,
+)
+from skot._solvers.entropic.scaling import SMALLEST_SUM
+from skot._solvers.entropic.settings import Settings
+from skot._solvers.problem import OUT_OF_RANGE, Results, new_results
+
+_MOST_SWEEPS = 5000
+# A small reg is reached in rough stages, from this share of the largest cost.
+_FIRST_STAGE, _STAGE_RATIO, _STAGE_TOL, _STAGE_SWEEPS = 0.01, 3.0, 1e-2, 100
+
+
+def _floored(masses: Any, settings: Settings, xp: Any) -> Any:
+    least = settings.request.least_mass
+    return xp.where(masses < least, least, masses)
+
+
+def _results(kernel: Kernel, a: Any, b: Any, logs: Scaled, potentials: bool) -> Results:
+    """Report the objective, and if wanted the potentials, which are 0 on empty bins."""
+    device, xp = kernel.device, kernel.device.xp
+    f, g = (
+        xp.where(w > 0, kernel.reg * (x - xp.log(w)), 0.0) for x, w in ((logs.u, a), (logs.v, b))
+    )
+    objective = device.get(xp.sum(a * f, axis=1) + xp.sum(b * g, axis=1))
+    out = new_results(len(a))._replace(values=objective, n_iter=logs.n_iter, status=logs.status)
+    if potentials:
+        return out._replace(left_potential=device.get(f), right_potential=device.get(g))
+    return out
+
+
+@np.errstate(all="ignore")
+def solve_by_products(
+    kernel: StoredKernel, a: Any, b: Any, settings: Settings, potentials: bool, g: Any = None
+) -> Results:
+    """Scale the kernel itself, on its device. Unsolved pairs are marked in ``status``."""
+    xp = kernel.device.xp
+    a, b = _floored(a, settings, xp), _floored(b, settings, xp)
+    v = b if g is None else b * xp.exp(g / settings.reg)
+    if g is None and settings.max_iter is not None:
+        sums = kernel.apply(xp.ones_like(a[:1]), True)
+        v = xp.where(b > 0, b / xp.where(sums >= SMALLEST_SUM, sums, math.nan), 0.0)
+    found = scale_batch(Scalings(kernel), a, b, v, settings.schedule())
+    if settings.objective or potentials:
+        out = _results(
+            kernel, a, b, found._replace(u=xp.log(found.u), v=xp.log(found.v)), potentials
+        )
+    else:
+        out = new_results(len(a))._replace(n_iter=found.n_iter, status=found.status)
+    if not settings.objective:
+        out.values[:] = kernel.device.get(kernel.transport_cost(found.u, found.v))
+    out.status[~np.isfinite(out.values)] = OUT_OF_RANGE
+    return out
+
+
+@np.errstate(all="ignore")
+def solve_in_logs(
+    kernel: Kernel, a: Any, b: Any, settings: Settings, potentials: bool, g: Any = None
+) -> Results:
+    """Work on logarithms, from the columns' potential ``g`` if there is one."""
+    xp, reg, schedule = kernel.device.xp, settings.reg, settings.schedule(_MOST_SWEEPS)
+    a, b = _floored(a, settings, xp), _floored(b, settings, xp)
+    log_b = xp.log(b)
+    if g is None and settings.max_iter is not None:
+        g = -reg * kernel.log_apply(xp.zeros_like(a[:1]), True)
+    elif g is None:
+        g, stage = xp.zeros_like(b), _FIRST_STAGE * kernel.largest_cost
+        rough = schedule._replace(tol=_STAGE_TOL, max_sweeps=_STAGE_SWEEPS)
+        while stage > 2 * reg:
+            log_v = scale_batch(LogScalings(kernel.at(stage)), a, b, log_b + g / stage, rough).v
+            g, stage = stage * (log_v - log_b), stage / _STAGE_RATIO
+    found = scale_batch(LogScalings(kernel), a, b, log_b + g / reg, schedule)
+    out = _results(kernel, a, b, found, potentials)
+    if not settings.objective:
+        out.values[:] = kernel.device.get(kernel.transport_cost_from_logs(found.u, found.v))
+    return out

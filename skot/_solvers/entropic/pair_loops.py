@@ -1,0 +1,187 @@
+"""The compiled loops that run Sinkhorn over many pairs."""
+
+import math
+from typing import NamedTuple
+
+from skot._core.arrays import Floats, Indices, Ints
+from skot._core.blocks import Block, Side
+from skot._core.jit import helper, kernel
+from skot._core.lanes import WIDTH, fma, load, padded, splat, store, total
+from skot._solvers.entropic.log_domain import Dual, Schedule, solve_absorbed
+from skot._solvers.entropic.newton import Newton
+from skot._solvers.entropic.scaling import SMALLEST_SUM, Scaling, iterate, row_products
+from skot._solvers.problem import OUT_OF_RANGE, Pairs, Results
+
+
+class Request(NamedTuple):
+    """What to make of each pair."""
+
+    objective: bool  # report the dual objective, not the transport cost
+    textbook: bool  # start from ``u = 1``
+    least_mass: float
+
+
+class Slab(NamedTuple):
+    """Rows of the shared kernel, gathered on one pair's columns and kept for the next."""
+
+    shared: Floats
+    start: Floats  # the first ``v / b``, for each column of the block, if pairs share it
+    weighted: Floats  # kernel times cost
+    owner: Ints  # for each slot, the columns that it was gathered on
+
+
+@helper
+def load_row(side: Side, row: int, least_mass: float, mass: Floats, offset: Indices) -> int:
+    """Write a row's masses and offsets, padded. Return its number of bins."""
+    first = side.indptr[row]
+    size = side.indptr[row + 1] - first
+    for k in range(size):
+        mass[k] = max(side.weights[first + k], least_mass)
+        offset[k] = side.bins[first + k] * side.stride
+    for k in range(size, size + WIDTH):
+        mass[k], offset[k] = 0.0, offset[0]
+    return size
+
+
+@helper
+def _finish_dual(
+    dual: Dual, scale: Floats, mass: Floats, size: int, reg: float, out: Floats, k: int
+) -> float:
+    """Report one side's potential relative to its masses. Return its part of the objective."""
+    part = 0.0
+    for i in range(size):
+        ratio = min(max(scale[i] / mass[i], 1e-308), 1e308)
+        potential = dual.potential[i] + reg * math.log(ratio)
+        part += mass[i] * potential
+        if out.size:
+            out[k, i] = potential
+    return part
+
+
+@helper
+def _finish(
+    s: Scaling, f: Dual, g: Dual, m: int, n: int, reg: float, swapped: bool, out: Results, k: int
+) -> float:
+    """Write a pair's potentials and plan, where wanted. Return its dual objective."""
+    for i in range(m if out.plan.size else 0):
+        row, u = s.kernel[s.slot[i]], s.u[i]
+        if swapped:
+            for j in range(n):
+                out.plan[k, j, i] = row[j] * s.v[j] * u
+        else:
+            for j in range(n):
+                out.plan[k, i, j] = row[j] * s.v[j] * u
+    rows, cols = out.left_potential, out.right_potential
+    if swapped:
+        rows, cols = cols, rows
+    return _finish_dual(f, s.u, s.a, m, reg, rows, k) + _finish_dual(g, s.v, s.b, n, reg, cols, k)
+
+
+@helper
+def _fit_rows(s: Scaling, m: int) -> None:
+    for i in range(0, m, WIDTH):
+        store(s.u, i, load(s.a, i) / load(s.row_sum, i))
+
+
+@kernel
+def solve_on_shared_kernel(
+    block: Block,
+    pairs: Pairs,
+    order: Ints,
+    schedule: Schedule,
+    request: Request,
+    slab: Slab,
+    s: Scaling,
+    f: Dual,
+    g: Dual,
+    out: Results,
+) -> None:
+    """Scale ``exp(-cost / reg)`` itself. ``order`` should group pairs by their columns."""
+    columns, n = -1, 0
+    for k in order:
+        rows, x, cols, y = block.left, pairs.left[k], block.right, pairs.right[k]
+        if pairs.swapped[k]:
+            rows, x, cols, y = cols, y, rows, x
+        if columns != 2 * y + pairs.swapped[k]:
+            columns = 2 * y + pairs.swapped[k]
+            n = load_row(cols, y, request.least_mass, s.b, g.offset)
+        m = load_row(rows, x, request.least_mass, s.a, f.offset)
+        for i in range(m):
+            slot = s.slot[i] = rows.bins[rows.indptr[x] + i]
+            if slab.owner[slot] != columns:
+                slab.owner[slot] = columns
+                for j in range(padded(n)):
+                    arc = f.offset[i] + g.offset[j]
+                    s.kernel[slot, j] = slab.shared[arc]
+                    slab.weighted[slot, j] = slab.shared[arc] * block.cost[arc]
+        for i in range(m, m + WIDTH):
+            s.slot[i] = s.slot[0]
+        for j in range(padded(n)):
+            s.v[j] = s.b[j] * slab.start[g.offset[j]] if slab.start.size else s.b[j]
+        if request.textbook and not slab.start.size:
+            for j in range(n):
+                column_sum = 0.0
+                for i in range(m):
+                    column_sum += s.kernel[s.slot[i], j]
+                s.v[j] = s.b[j] / column_sum if column_sum >= SMALLEST_SUM else math.nan
+        status, out.n_iter[k], _ = iterate(
+            s, m, n, schedule.max_sweeps, schedule.tol, schedule.relaxation
+        )
+        out.status[k] = status
+        if status == OUT_OF_RANGE:
+            continue
+        _fit_rows(s, m)
+        if request.objective or out.left_potential.size:
+            out.values[k] = _finish(s, f, g, m, n, schedule.reg, pairs.swapped[k], out, k)
+        if not request.objective:
+            value = splat(0.0)
+            for i in range(0, m, WIDTH):
+                value = fma(load(s.u, i), row_products(slab.weighted, s.slot, i, s.v, n), value)
+            out.values[k] = total(value)
+
+
+@kernel
+def solve_from_potentials(
+    block: Block,
+    pairs: Pairs,
+    schedule: Schedule,
+    request: Request,
+    start: Results,
+    s: Scaling,
+    f: Dual,
+    g: Dual,
+    newton: Newton,
+    out: Results,
+) -> None:
+    """Give each pair a kernel of its own, built around its potentials in ``start``."""
+    for k in range(len(pairs.left)):
+        rows, x, cols, y = block.left, pairs.left[k], block.right, pairs.right[k]
+        first_potential = start.right_potential
+        if pairs.swapped[k]:
+            rows, x, cols, y, first_potential = cols, y, rows, x, start.left_potential
+        m = load_row(rows, x, request.least_mass, s.a, f.offset)
+        n = load_row(cols, y, request.least_mass, s.b, g.offset)
+        reg = schedule.reg
+        for j in range(n):
+            g.potential[j] = first_potential[k, j]
+        if schedule.newton:
+            # A reg near the potentials' rounding error cannot be told from a smaller one.
+            reg = max(reg, 1e-13 * start.values[k])
+            for j in range(n):
+                reg = max(reg, 1e-13 * abs(g.potential[j]))
+        for j in range(n):
+            g.potential[j] += reg * math.log(s.b[j])
+        own = Schedule(reg, schedule.tol, schedule.max_sweeps, schedule.relaxation, schedule.newton)
+        out.status[k], out.n_iter[k] = solve_absorbed(block.cost, f, g, s, m, n, own, newton)
+        _fit_rows(s, m)
+        out.values[k] = _finish(s, f, g, m, n, reg, pairs.swapped[k], out, k)
+        if not request.objective:
+            value = 0.0
+            for i in range(m):
+                row_value = 0.0
+                for j in range(n):
+                    row_value += (
+                        s.kernel[i, j] * s.v[j] * s.u[i] * block.cost[f.offset[i] + g.offset[j]]
+                    )
+                value += row_value
+            out.values[k] = value

@@ -1,0 +1,154 @@
+"""Exact transport for lists of pairs: small ones by our simplex, and large ones by POT's."""
+
+from functools import partial
+
+import numpy as np
+
+from skot._core.arrays import Floats
+from skot._core.blocks import Block
+from skot._core.interrupts import run_stoppably
+from skot._core.jit import helper, kernel
+from skot._core.lanes import padded
+from skot._core.resources import fits_in_memory
+from skot._solvers.exact.basis import Tree, basic_arc, new_tree
+from skot._solvers.exact.large import solve_by_pot
+from skot._solvers.exact.simplex import MASS_UNIT, network_simplex
+from skot._solvers.problem import (
+    Arcs,
+    Marginal,
+    Pairs,
+    Results,
+    new_arcs,
+    new_marginal,
+    new_results,
+    oriented_shape,
+)
+
+# Our pivots take time in proportion to the number of bins, and POT's do not.
+MOST_BINS = 16_384
+# Our tree takes a bit for each two bins, and its pivots take minutes beyond this.
+_MOST_BINS_AFTER_POT = 2**18
+_NO_ARCS, _NO_START = new_arcs(0, 0), new_results(0)
+
+
+@helper
+def load_net_masses(
+    block: Block, x: int, y: int, a: Marginal, b: Marginal, net: Floats
+) -> tuple[int, int]:
+    """Load a pair, less the mass that may stay put. Return the numbers of bins left."""
+    left, right = block.left, block.right
+    first, second = left.indptr[x], right.indptr[y]
+    for k in range(second, right.indptr[y + 1]):
+        net[right.bins[k]] = right.weights[k]
+    m = n = 0
+    for k in range(first, left.indptr[x + 1]):
+        twin = block.twin[left.bins[k]]
+        shared = min(left.weights[k], net[twin])
+        net[twin] -= shared
+        a.mass[m], a.offset[m] = left.weights[k] - shared, left.bins[k] * left.stride
+        a.entry[m] = k - first
+        m += left.weights[k] > shared
+    for k in range(second, right.indptr[y + 1]):
+        b.mass[n], b.offset[n], b.entry[n] = net[right.bins[k]], right.bins[k], k - second
+        n += net[right.bins[k]] > 0.0
+        net[right.bins[k]] = 0.0
+    return m, n
+
+
+@helper
+def write_basis(
+    tree: Tree, a: Marginal, b: Marginal, m: int, n: int, swapped: bool, arcs: Arcs, k: int
+) -> None:
+    """Write the tree's arcs as pair ``k``'s plan."""
+    rows, cols = (arcs.col, arcs.row) if swapped else (arcs.row, arcs.col)
+    for t in range(m + n - 1):
+        i, j = basic_arc(tree, t, n)
+        rows[k, t], cols[k, t] = a.entry[i], b.entry[j]
+        arcs.mass[k, t] = tree.flow[tree.children[t]] / MASS_UNIT
+
+
+@kernel
+def _solve_pairs(
+    block: Block,
+    pairs: Pairs,
+    start: Results,
+    left: Marginal,
+    right: Marginal,
+    net: Floats,
+    tree: Tree,
+    out: Results,
+    arcs: Arcs,
+) -> None:
+    for k in range(len(pairs.left)):
+        m, n = load_net_masses(block, pairs.left[k], pairs.right[k], left, right, net)
+        if m == 0 or n == 0:
+            continue
+        a, b, f, g = left, right, out.left_potential, out.right_potential
+        guess = start.right_potential
+        if pairs.swapped[k]:
+            a, b, f, g, m, n, guess = b, a, g, f, n, m, start.left_potential
+        for j in range(n if guess.size else 0):
+            b.guess[j] = guess[k, b.entry[j]]
+        out.values[k], scale, out.n_iter[k] = network_simplex(block.cost, a, b, m, n, tree)
+        if f.size:
+            for i in range(m):
+                f[k, a.entry[i]] = tree.potential[padded(n) + i] / scale
+            for j in range(n):
+                g[k, b.entry[j]] = -tree.potential[j] / scale
+        if arcs.mass.size:
+            write_basis(tree, a, b, m, n, pairs.swapped[k], arcs, k)
+
+
+def _run_simplex(
+    block: Block, pairs: Pairs, m: int, n: int, start: Results, out: Results, arcs: Arcs
+) -> None:
+    tree = new_tree(*oriented_shape((m, n), pairs))
+    buffers = new_marginal(m), new_marginal(n), np.zeros(block.n_columns + 1), tree
+    work = partial(_solve_pairs, block, pairs, start, *buffers, out, arcs)
+    run_stoppably(work, tree.stop, steps=m * n * max(m + n, 20 * len(pairs.left)))
+
+
+def exact_pairs(
+    block: Block,
+    pairs: Pairs,
+    potentials: bool = False,
+    start: Results | None = None,
+    arcs: Arcs = _NO_ARCS,
+) -> Results:
+    """Return each pair's least cost, and write its plan to ``arcs`` if they are given.
+
+    Mass that the block lets stay put gets no arc, and a bin that has no other gets no
+    potential. Earlier potentials in ``start`` save pivots, and change no cost.
+    """
+    m, n = pairs.widths(block)
+    out = new_results(len(pairs.left), m * potentials, n * potentials)
+    if m + n <= MOST_BINS:
+        _run_simplex(block, pairs, m, n, start or _NO_START, out, arcs)
+        return out
+    for k in range(len(pairs.left)):
+        one = slice(k, k + 1)
+        _solve_any_size(block, pairs.take(one), out.take(one), Arcs._make(x[one] for x in arcs))
+    return out
+
+
+def _solve_any_size(block: Block, pair: Pairs, out: Results, arcs: Arcs) -> None:
+    """Fill in one pair's results. What POT cannot prove goes to our simplex, if it fits."""
+    m, n = pair.widths(block)
+    if m + n > MOST_BINS:
+        if solve_by_pot(block, pair, out, arcs):
+            return
+        if m + n > _MOST_BINS_AFTER_POT or not fits_in_memory((m + n) ** 2 / 64 + m * n):
+            raise RuntimeError(
+                f"The exact plan between {m:,} and {n:,} bins failed its check against the dual "
+                "problem: the costs span too many orders of magnitude. Lower p or the largest "
+                "costs, or use fewer bins."
+            )
+    _run_simplex(block, pair, m, n, _NO_START, out, arcs)
+
+
+def exact_plan(a: Floats, b: Floats, cost: Floats) -> tuple[Results, Arcs]:
+    """Solve one problem whose masses are positive and sum to 1."""
+    (m, n), block, pair = cost.shape, Block.of_one_pair(a, b, cost), Pairs.single()
+    out, arcs = new_results(1, m, n), new_arcs(1, m + n - 1)
+    _solve_any_size(block, pair, out, arcs)
+    return out, arcs
