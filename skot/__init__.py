@@ -1,11 +1,12 @@
 """Optimal transport for scikit-learn."""
 
 from skot.adaptation import OTDomainAdapter
-from skot.cloud import Cloud
+from skot.cloud import Cloud, Clouds
 from skot.graph import OTKNeighborsTransformer
 from skot.linear_model import WassersteinLossClassifier
 from skot.neighbors import OTKNeighborsClassifier, OTKNeighborsRegressor
 from skot.pairwise import pairwise_distances
+from skot.plan import transport_plan
 from skot.regularizers import Tsallis
 from skot.selection import adaptation_scorer, make_adaptation_pipeline
 from skot.transformer import SinkhornDistanceTransformer
@@ -15,6 +16,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Cloud",
+    "Clouds",
     "History",
     "OTDomainAdapter",
     "OTKNeighborsClassifier",
@@ -28,4 +30,5 @@ __all__ = [
     "make_adaptation_pipeline",
     "pairwise_distances",
     "solve",
+    "transport_plan",
 ]

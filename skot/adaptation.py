@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skot._adaptation.batches import is_stranger
+from skot._adaptation.batches import is_unlike_target
 from skot._adaptation.domains import Domain
 from skot._adaptation.fitting import CLASS_METHODS, METHODS, Fitted, Recipe, fit_map
 from skot._base.estimator import Estimator
@@ -19,7 +19,8 @@ from skot._core.devices import find_device
 from skot._core.resources import require_memory
 from skot._geometry.kernels import Workspace
 from skot._inputs.checks import check_choice, check_count, check_masses, check_number, warn
-from skot._inputs.rows import check_storage
+from skot._inputs.labels import columns_of, require_same, require_same_rows
+from skot._inputs.rows import check_cost, check_storage
 from skot._inputs.targets import read_labels
 
 
@@ -159,17 +160,16 @@ class OTDomainAdapter(OneToOneFeatureMixin, TransformerMixin, Estimator):
             if X_target is None:
                 warn("No X_target was given, so OTDomainAdapter leaves the data as they are.")
                 return self
-            self.X_target_ = self._read_target(
-                unwrapped(X_target() if callable(X_target) else X_target),
-                getattr(X, "columns", None),
-            )
+            X_target = unwrapped(X_target() if callable(X_target) else X_target)
+            y_target, target_weight = unwrapped(y_target), unwrapped(target_weight)
+            require_same_rows(X, y=y, sample_weight=sample_weight)
+            require_same_rows(X_target, y_target=y_target, target_weight=target_weight)
+            self.X_target_ = self._read_target(X_target)
             n_target = len(self.X_target_)
-            classes, labels, target_labels = read_labels(
-                y, len(rows), unwrapped(y_target), n_target
-            )
+            classes, labels, target_labels = read_labels(y, len(rows), y_target, n_target)
             if self.method in CLASS_METHODS and classes is None:
                 raise ValueError(f"method={self.method!r} needs class labels in y.")
-            target_weights = _weights(unwrapped(target_weight), "target_weight", n_target)
+            target_weights = _weights(target_weight, "target_weight", n_target)
             source = Domain(rows, weights, labels).take(weights > 0)
             target = Domain(self.X_target_, target_weights, target_labels).take(target_weights > 0)
             self._fitted, source = fit_map(source, target, recipe, workspace)
@@ -191,7 +191,9 @@ class OTDomainAdapter(OneToOneFeatureMixin, TransformerMixin, Estimator):
         rows = self._read(X)
         if self._fitted is not None and self._is_source(rows):
             return self._fitted.map.forward(rows, self._workspace())
-        if self.X_target_ is not None and is_stranger(rows, self.X_target_, self._source_radius_):
+        if self.X_target_ is not None and is_unlike_target(
+            rows, self.X_target_, self._source_radius_
+        ):
             warn(
                 "These rows do not look like the fitted target, yet they pass through unmoved. "
                 "Either the target skipped an earlier step (use make_adaptation_pipeline), or a "
@@ -228,7 +230,7 @@ class OTDomainAdapter(OneToOneFeatureMixin, TransformerMixin, Estimator):
             self.method,
             reg,
             float(self.penalty),
-            self.cost,
+            check_cost(self.cost),
             bool(self.scale_cost),
             bool(self.debias),
             bool(self.debias if self.reweight == "auto" else self.reweight),
@@ -241,22 +243,18 @@ class OTDomainAdapter(OneToOneFeatureMixin, TransformerMixin, Estimator):
 
     def _read(self, X: Any, reset: bool = False) -> Floats:
         check_storage(X)
-        return _dense_copy(
-            validate_data(self, X, reset=reset, accept_sparse="csr", dtype=np.float64)
-        )
+        rows = validate_data(self, X, reset=reset, accept_sparse="csr", dtype=np.float64)
+        self._check_columns(X, reset)
+        return _dense_copy(rows)
 
-    def _read_target(self, X: Any, columns: Any) -> Floats:
+    def _read_target(self, X: Any) -> Floats:
         check_storage(X)
         rows = check_array(X, accept_sparse="csr", dtype=np.float64, input_name="X_target")
         if rows.shape[1] != self.n_features_in_:
             raise ValueError(
                 f"X_target has {rows.shape[1]} features, but X has {self.n_features_in_}."
             )
-        if columns is not None and hasattr(X, "columns") and list(X.columns) != list(columns):
-            raise ValueError(
-                f"X_target must have the columns of X, in order: {list(columns)}, not "
-                f"{list(X.columns)}."
-            )
+        require_same(self._columns_, columns_of(X), "X_target must have the columns of X, in order")
         return _dense_copy(rows)
 
     def _is_source(self, rows: Floats) -> bool:

@@ -1,13 +1,20 @@
-"""Weighted point clouds."""
+"""Weighted point clouds, one at a time and packed together."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from numbers import Integral
+from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
+
+from skot._core.arrays import Floats, Ints
+from skot._core.measures import row_entries
 
 
 @dataclass(frozen=True, eq=False)
 class Cloud:
-    """One sample for ``support="clouds"``: points that may have unequal weights.
+    """One sample that has its own points, which may have unequal weights.
 
     Parameters
     ----------
@@ -15,14 +22,86 @@ class Cloud:
         Where the mass is.
     weights : array-like of shape (n_points,), default=None
         Non-negative masses, which are scaled to sum 1. None makes them equal.
+    key : object, default=None
+        What the cloud stands for, such as a patient. Distances ignore it.
+    columns : list, default=None
+        The coordinates' names, if ``points`` is not a table that has its own.
 
     Examples
     --------
     >>> from skot import Cloud, pairwise_distances
-    >>> clouds = [Cloud([[0, 0], [3, 4]], weights=[3, 1]), [[0, 0]]]
-    >>> float(pairwise_distances(clouds, support="clouds")[0, 1])
+    >>> clouds = [Cloud([[0, 0], [3, 4]], weights=[3, 1]), Cloud([[0, 0]])]
+    >>> float(pairwise_distances(clouds)[0, 1])
     1.25
     """
 
     points: ArrayLike
     weights: ArrayLike | None = None
+    key: Any = field(default=None, kw_only=True)
+    columns: Any = field(default=None, kw_only=True)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Clouds:
+    """Many clouds in a few arrays. skot's functions and transformers return this.
+
+    An integer index gives a `Cloud`. A slice, a mask or an array of indices gives `Clouds`.
+    As a NumPy array it is one column of `Cloud` objects, which is what bagging needs.
+
+    Attributes
+    ----------
+    points : ndarray of shape (n_points, dim)
+        All points, cloud after cloud.
+    weights : ndarray of shape (n_points,)
+        Their masses.
+    indptr : ndarray of shape (n_clouds + 1,)
+        Cloud ``k`` has the points from ``indptr[k]`` up to ``indptr[k + 1]``.
+    keys : ndarray of shape (n_clouds,) or None
+        Each cloud's key.
+    columns : list or None
+        The coordinates' names.
+    """
+
+    points: Floats
+    weights: Floats
+    indptr: Ints
+    keys: Any = None
+    columns: Any = None
+
+    @property
+    def shape(self) -> tuple[int]:
+        """The number of clouds. With a shape, scikit-learn slices them in one step."""
+        return (len(self),)
+
+    @property
+    def sizes(self) -> Ints:
+        """The number of points in each cloud."""
+        return np.diff(self.indptr)
+
+    def __len__(self) -> int:
+        return len(self.indptr) - 1
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, tuple) and index[1:] == (...,):  # as scikit-learn writes it
+            index = index[0]
+        if isinstance(index, Integral):
+            k = range(len(self))[int(index)]
+            own = slice(self.indptr[k], self.indptr[k + 1])
+            key = None if self.keys is None else self.keys[k]
+            return Cloud(self.points[own], self.weights[own], key=key, columns=self.columns)
+        rows = np.arange(len(self))[index]
+        indptr, entries = row_entries(self.indptr, rows)
+        keys = None if self.keys is None else self.keys[rows]
+        return Clouds(self.points[entries], self.weights[entries], indptr, keys, self.columns)
+
+    def __iter__(self) -> Iterator[Cloud]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        if dtype is not None and np.dtype(dtype) != object:
+            raise ValueError("Clouds are not rows of numbers. LinearOTEmbedding makes them so.")
+        return np.fromiter(self, object, len(self))[:, None]
+
+    def __repr__(self) -> str:
+        n_points, dim = self.points.shape
+        return f"<{len(self):,} clouds, with {n_points:,} points in {dim} dimensions>"

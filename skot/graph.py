@@ -1,6 +1,7 @@
 """Sparse graphs of nearest neighbours under optimal transport."""
 
 from functools import partial
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -93,7 +94,8 @@ class OTKNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin,
     def fit(self, X: Any, y: Any = None) -> Self:
         """Keep the samples ``X``, and prepare the search. ``y`` is ignored."""
         with self._fitting():
-            check_number(self.radius, "radius", zero=True, optional=True)
+            if self.radius is not None:
+                _check_radius(self.radius)
             check_choice(self.mode, "mode", ("distance", "connectivity"))
             self._fit_search(X)
         return self
@@ -108,7 +110,7 @@ class OTKNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin,
     def _within(self, X: Any, radius: float | None) -> Neighbors:
         check_is_fitted(self)
         radius = self.radius if radius is None else radius
-        check_number(radius, "radius", zero=True)
+        _check_radius(radius)
         assert radius is not None
         found = self._search(X, partial(Within, radius))[0]
         if X is not None:
@@ -152,11 +154,20 @@ class OTKNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin,
         return (distances, indices) if return_distance else indices
 
     def radius_neighbors_graph(
-        self, X: Any = None, radius: float | None = None, mode: str = "connectivity"
+        self,
+        X: Any = None,
+        radius: float | None = None,
+        mode: str = "connectivity",
+        sort_results: bool = True,
     ) -> Any:
-        """Return `radius_neighbors` as a CSR matrix of ones, or of distances."""
+        """Return `radius_neighbors` as a CSR matrix of ones, or of distances, always sorted."""
         return self._graph(self._within(X, radius), mode)
 
     @property
     def _n_features_out(self) -> int:
         return self.n_samples_fit_
+
+
+def _check_radius(radius: Any) -> None:
+    if not (isinstance(radius, Real) and radius == np.inf):
+        check_number(radius, "radius", zero=True)

@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from skot._base.estimator import Estimator
 from skot._core.arrays import Floats, check_non_negative
 from skot._inputs.checks import check_count, check_number, warn
+from skot._inputs.labels import as_labels, matching_order, require_same_rows
 from skot._inputs.rows import check_cost, check_storage
 from skot._metrics.loss import TransportLoss
 
@@ -32,6 +33,7 @@ class WassersteinLossClassifier(ClassifierMixin, Estimator):
     cost : array-like of shape (n_classes, n_classes), default=None
         ``cost[i, j]`` is the cost of predicting class ``i`` when the label is ``j``. It is
         divided by its mean, so its unit does not matter. None makes all mistakes equal.
+        A DataFrame's rows and columns are matched to the classes by their labels.
     classes : array-like of shape (n_classes,), default=None
         The class of each row of ``cost``. None means its column names if it has any, else
         the sorted labels in ``y``. Give it if a training split may lack a class.
@@ -98,6 +100,8 @@ class WassersteinLossClassifier(ClassifierMixin, Estimator):
             check_count(self.max_iter, "max_iter")
             check_storage(X)
             columns = _names(getattr(y, "columns", None))
+            require_same_rows(X, y=y)
+            self._check_columns(X, reset=True)
             X, y = validate_data(
                 self, X, y, accept_sparse="csr", dtype=np.float64, multi_output=True
             )
@@ -105,7 +109,7 @@ class WassersteinLossClassifier(ClassifierMixin, Estimator):
             # scikit-learn's scorers expect sorted classes.
             order = classes.argsort()
             self.classes_, targets = classes[order], targets[:, order]
-            cost = self._scaled_cost(len(order))[np.ix_(order, order)]
+            cost = self._scaled_cost(classes)[np.ix_(order, order)]
             risk = _Risk(
                 X,
                 targets,
@@ -131,11 +135,9 @@ class WassersteinLossClassifier(ClassifierMixin, Estimator):
 
     def _read_targets(self, y: Any, columns: Any) -> tuple[Any, Floats]:
         """Return the classes in the order of the cost's rows, and the labels' distributions."""
-        classes = (
-            _names(getattr(self.cost, "columns", None))
-            if self.classes is None
-            else np.array(self.classes)
-        )
+        classes = _names(getattr(self.cost, "columns", None))
+        if self.classes is not None:
+            classes = np.array(self.classes)
         if y.ndim == 2 and y.shape[1] > 1:
             y = np.asarray(y.toarray() if sparse.issparse(y) else y, np.float64)
             check_non_negative(y, "y")
@@ -162,12 +164,18 @@ class WassersteinLossClassifier(ClassifierMixin, Estimator):
             )
         return classes, matches.astype(np.float64)
 
-    def _scaled_cost(self, n: int) -> Floats:
+    def _scaled_cost(self, classes: Any) -> Floats:
+        n = len(classes)
         cost = 1 - np.eye(n) if self.cost is None else check_cost(self.cost)
         if np.shape(cost) != (n, n):
             raise ValueError(
                 f"cost must be a matrix of shape {(n, n)}. If y lacks some classes, give classes."
             )
+        # A table's labels, where they are more than positions, say which class is which.
+        for labels in (getattr(self.cost, "index", None), getattr(self.cost, "columns", None)):
+            if isinstance(own := as_labels(labels), list):
+                cost = cost[matching_order(own, classes.tolist(), "cost and classes")]
+            cost = cost.T
         cost = cost / (check_non_negative(cost, "cost") or 1.0)
         return cost / (cost.mean() or 1.0)
 
@@ -175,8 +183,9 @@ class WassersteinLossClassifier(ClassifierMixin, Estimator):
         """Return the predicted distribution over ``classes_``."""
         check_is_fitted(self)
         check_storage(X)
-        X = validate_data(self, X, reset=False, accept_sparse="csr", dtype=np.float64)
-        return softmax(X @ self.coef_.T + self.intercept_, axis=1)
+        rows = validate_data(self, X, reset=False, accept_sparse="csr", dtype=np.float64)
+        self._check_columns(X, reset=False)
+        return softmax(rows @ self.coef_.T + self.intercept_, axis=1)
 
     def predict(self, X: Any) -> Any:
         """Return the most probable class."""
@@ -191,11 +200,7 @@ class WassersteinLossClassifier(ClassifierMixin, Estimator):
 
 def _names(labels: Any) -> Any:
     """Return a table's labels, unless they are only positions."""
-    return (
-        None
-        if labels is None or list(labels) == list(range(len(labels)))
-        else np.array(list(labels))
-    )
+    return np.array(names) if isinstance(names := as_labels(labels), list) else None
 
 
 class _Risk:

@@ -12,6 +12,7 @@ from skot._base.docstrings import with_shared_sections
 from skot._base.neighbors import NeighborsBase
 from skot._core.arrays import Flags, Floats, Ints
 from skot._inputs.checks import check_choice
+from skot._inputs.labels import require_same_rows
 from skot.regularizers import Tsallis
 
 
@@ -22,7 +23,7 @@ class _VotingNeighbors(NeighborsBase):
         self,
         n_neighbors: int = 5,
         *,
-        weights: str | Callable[[Floats], Floats] = "uniform",
+        weights: str | Callable[[Floats], Floats] | None = "uniform",
         algorithm: str = "auto",
         support: Any = None,
         cost: Any = "euclidean",
@@ -74,7 +75,7 @@ class _VotingNeighbors(NeighborsBase):
         return check_array(y, ensure_2d=False, dtype=dtype, copy=True, input_name="y")
 
     def _check_weights(self) -> None:
-        if not callable(self.weights):
+        if not (self.weights is None or callable(self.weights)):
             check_choice(self.weights, "weights", ("uniform", "distance"))
 
     def _votes(self, X: Any) -> tuple[Ints, Floats, Flags]:
@@ -83,16 +84,19 @@ class _VotingNeighbors(NeighborsBase):
         distances, indices, empty = self._nearest(X)
         weights = np.ones_like(distances)
         if callable(self.weights):
-            weights = np.array(self.weights(distances), np.float64)
+            with np.errstate(divide="ignore"):
+                weights = np.array(self.weights(distances), np.float64)
             if weights.shape == distances.shape:
                 weights[empty] = 1.0
+                decided = np.isposinf(weights).any(axis=1)
+                weights[decided] = np.isposinf(weights[decided])
             if (
                 weights.shape != distances.shape
-                or not ((weights >= 0) & (weights < np.inf)).all()
+                or not (weights >= 0).all()
                 or not weights.any(axis=1).all()
             ):
                 raise ValueError(
-                    "weights must return finite, non-negative numbers in the shape of the "
+                    "weights must return non-negative numbers in the shape of the "
                     "distances, and not only zeros for any query."
                 )
         elif self.weights == "distance":
@@ -101,8 +105,15 @@ class _VotingNeighbors(NeighborsBase):
         return indices, weights, empty
 
 
+def _shares(codes: Ints, indices: Ints, weights: Floats, empty: Flags) -> Floats:
+    shares = np.zeros((len(indices), codes.max() + 1))
+    np.add.at(shares, (np.arange(len(indices))[:, None], codes[indices]), weights)
+    shares[empty] = np.bincount(codes)
+    return shares / shares.sum(axis=1, keepdims=True)
+
+
 @with_shared_sections
-class OTKNeighborsClassifier(ClassifierMixin, _VotingNeighbors):
+class OTKNeighborsClassifier(ClassifierMixin, MultiOutputMixin, _VotingNeighbors):
     """Classify by a vote of the nearest training rows under optimal transport.
 
     The search is exact. With ``metric="precomputed"``, ``X`` holds distances to the
@@ -116,8 +127,8 @@ class OTKNeighborsClassifier(ClassifierMixin, _VotingNeighbors):
 
     Attributes
     ----------
-    classes_ : ndarray of shape (n_classes,)
-        The labels.
+    classes_ : ndarray of shape (n_classes,), or a list of them
+        The labels, for each column of ``y`` if it has several.
     n_samples_fit_ : int
         The number of training rows.
     {distance_attributes}
@@ -131,31 +142,45 @@ class OTKNeighborsClassifier(ClassifierMixin, _VotingNeighbors):
     ['right']
     """
 
+    classes_: Any
+
     def fit(self, X: Any, y: Any) -> Self:
         """Keep the samples ``X`` and their labels ``y``, and prepare the search."""
         with self._fitting():
-            y = column_or_1d(self._check_targets(y, dtype=None), warn=True)
+            require_same_rows(X, y=y)
+            y = self._check_targets(y, dtype=None)
+            if y.shape[1:] == (1,):
+                y = column_or_1d(y, warn=True)
             check_classification_targets(y)
             self._fit_voters(X, y)
-            self.classes_, self._labels_ = np.unique(y, return_inverse=True)
+            if y.ndim == 1:
+                self.classes_, self._labels_ = np.unique(y, return_inverse=True)
+            else:
+                classes, codes = zip(*(np.unique(c, return_inverse=True) for c in y.T), strict=True)
+                self.classes_, self._labels_ = list(classes), np.column_stack(codes)
         return self
 
-    def predict_proba(self, X: Any) -> Floats:
-        """Return each class's share of the vote. An all-zero row gets the training shares."""
-        indices, weights, empty = self._votes(X)
-        shares = np.zeros((len(indices), len(self.classes_)))
-        np.add.at(shares, (np.arange(len(indices))[:, None], self._labels_[indices]), weights)
-        shares[empty] = np.bincount(self._labels_)
-        shares /= shares.sum(axis=1, keepdims=True)
-        return shares
+    def predict_proba(self, X: Any) -> Any:
+        """Return each class's share of the vote, in a list if ``y`` has several columns.
+
+        An all-zero row gets the training shares.
+        """
+        votes = self._votes(X)
+        if self._labels_.ndim == 1:
+            return _shares(self._labels_, *votes)
+        return [_shares(codes, *votes) for codes in self._labels_.T]
 
     def predict(self, X: Any) -> Any:
         """Return the class with the most votes. Ties go to the first in ``classes_``."""
-        winners = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[winners]
+        shares = self.predict_proba(X)
+        if self._labels_.ndim == 1:
+            return self.classes_[shares.argmax(axis=1)]
+        outputs = zip(self.classes_, shares, strict=True)
+        return np.column_stack([classes[own.argmax(axis=1)] for classes, own in outputs])
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
         tags.classifier_tags.poor_score = True  # scaling rows to sum 1 discards their size
         return tags
 
@@ -190,6 +215,7 @@ class OTKNeighborsRegressor(RegressorMixin, MultiOutputMixin, _VotingNeighbors):
     def fit(self, X: Any, y: Any) -> Self:
         """Keep the samples ``X`` and their targets ``y``, which may have several columns."""
         with self._fitting():
+            require_same_rows(X, y=y)
             self._targets_ = self._check_targets(y, dtype=np.float64)
             self._fit_voters(X, self._targets_)
         return self

@@ -7,12 +7,12 @@ import numpy as np
 from sklearn.utils import check_array
 
 from skot._base.docstrings import with_shared_sections
-from skot._base.space import Parameters, Space, warn_of_empty_rows
+from skot._base.parameters import Parameters
+from skot._base.space import Space, warn_of_empty_rows
 from skot._core.arrays import Floats
 from skot._core.resources import require_memory
 from skot._engine.matrix import fill_matrix
 from skot._engine.tasks import Runner
-from skot._inputs.rows import is_named
 from skot.regularizers import Tsallis
 
 
@@ -63,32 +63,12 @@ def pairwise_distances(
     >>> pairwise_distances([[2, 1, 1]], [[1, 1, 6], [2, 1, 1]], support="line")
     array([[0.875, 0.   ]])
     """
-    runner = Runner.checked(n_jobs, verbose, memory)
-    parameters = Parameters(
-        support,
-        cost,
-        p,
-        metric,
-        reg,
-        max_iter,
-        tol,
-        n_projections,
-        random_state,
-        regularizer,
-        device,
-    )
-    space, x = Space.around(parameters, X, partial(check_array, input_name="X"))
-    if is_named(support, "clouds") and reg is None and space.metric.reg is not None:
-        raise ValueError(
-            "Give reg with support='clouds': a default taken from these clouds would make "
-            "each distance depend on the others."
-        )
+    parameters, runner = Parameters.of(locals()), Runner.checked(n_jobs, verbose, memory)
+    space, x = Space.without_training(parameters, X, "X")
     left = right = space.metric.prepare(x)
     if Y is None or Y is X:
         warn_of_empty_rows(X=x)
     else:
-        if hasattr(X, "columns") and hasattr(Y, "columns") and list(X.columns) != list(Y.columns):
-            raise ValueError("X and Y must have the same column names, in the same order.")
         right = space.metric.prepare(space.read(Y, partial(check_array, input_name="Y")))
         warn_of_empty_rows(X=x, Y=right.measures)
     shape = len(left), len(right)

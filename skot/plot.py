@@ -8,6 +8,7 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.collections import LineCollection
+from scipy import sparse
 from sklearn.decomposition import PCA
 from sklearn.utils import check_array
 
@@ -25,9 +26,8 @@ def _axes(ax: Any) -> Any:
 
 
 def _plan_of(result: Any) -> Floats:
-    return check_array(
-        result.plan if isinstance(result, TransportResult) else result, input_name="plan"
-    )
+    plan: Any = result.plan if isinstance(result, TransportResult) else result
+    return check_array(plan.toarray() if sparse.issparse(plan) else plan, input_name="plan")
 
 
 def _in_plane(*clouds: Any) -> list[Floats]:

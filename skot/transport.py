@@ -19,6 +19,7 @@ from skot._inputs.checks import (
     check_number,
     warn,
 )
+from skot._inputs.labels import as_labels, index_of, matching_order
 from skot._solvers import single
 from skot._solvers.convex.regularizers import Entropy, find_regularizer
 from skot._solvers.entropic.pairs import first_potential
@@ -98,7 +99,8 @@ def solve(
     a, b : array-like of shapes (m,) and (n,)
         Non-negative masses with equal totals. They are not rescaled.
     cost_matrix : array-like of shape (m, n)
-        The non-negative costs ``C``.
+        The non-negative costs ``C``. If it is a DataFrame, Series ``a`` and ``b`` are matched
+        to its labels, and the result follows its order.
     reg : float, default=None
         The regularisation, in units of the cost. None solves the exact problem.
     regularizer : {"entropy", "quadratic"} or Tsallis, default="entropy"
@@ -187,10 +189,18 @@ def solve(
     )
 
 
+def _read_masses(values: Any, name: str, cost_labels: Any) -> Floats:
+    masses = check_masses(values, name)
+    if (own := index_of(values)) is None:
+        return masses
+    return masses[matching_order(own, as_labels(cost_labels), f"{name} and cost_matrix")]
+
+
 def _checked_problem(
     a: Any, b: Any, cost_matrix: Any, balanced: bool
 ) -> tuple[Floats, Floats, Floats, float]:
-    a, b = check_masses(a, "a"), check_masses(b, "b")
+    a = _read_masses(a, "a", getattr(cost_matrix, "index", None))
+    b = _read_masses(b, "b", getattr(cost_matrix, "columns", None))
     cost = as_floats(cost_matrix, "cost_matrix")
     if cost.shape != (len(a), len(b)):
         raise ValueError(

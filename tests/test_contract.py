@@ -32,9 +32,7 @@ ESTIMATORS = [
 ]
 TRANSFORMERS = [skot.SinkhornDistanceTransformer(), skot.OTDomainAdapter()]
 
-pytestmark = pytest.mark.filterwarnings(
-    "ignore:No support was given", "ignore:.*all-zero rows", "ignore:No X_target"
-)
+pytestmark = pytest.mark.filterwarnings("ignore:.*all-zero rows", "ignore:No X_target")
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")

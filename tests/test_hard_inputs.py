@@ -3,11 +3,17 @@
 import tracemalloc
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose
+from references import grid_cost
 from scipy import sparse
+from scipy.spatial import distance as distance_functions
+from scipy.spatial.distance import pdist, squareform
 
 import skot
+from skot._core import resources
 
 
 def distance(a, b, support="line", **options):
@@ -127,3 +133,122 @@ def test_large_vocabulary(rng, n_words, options):
     tracemalloc.stop()
     assert found[0, 1] > 0
     assert peak < 8e6 + 300 * n_words
+
+
+@pytest.mark.parametrize("options", [{}, {"metric": "sliced"}, {"metric": "gaussian"}], ids=str)
+def test_an_underflowing_power_is_refused(options):
+    with pytest.raises(ValueError, match="p=200 is too large"):
+        skot.pairwise_distances(np.eye(2, 1000), support="line", p=200, **options)
+
+
+@pytest.mark.parametrize("forbidden", [1e3, 1e6, 1e300])
+@pytest.mark.parametrize("reach", [1.5, 4, 6])
+def test_forbidden_routes_do_not_set_the_default_reg(digits, forbidden, reach):
+    cost = grid_cost((8, 8))
+    model = skot.SinkhornDistanceTransformer(cost=np.where(cost > reach, forbidden, cost))
+    assert_allclose(model.fit(digits[0][:1]).reg_, 0.05 * cost[cost <= reach].mean())
+
+
+@pytest.mark.parametrize(
+    ("spelling", "name"),
+    [
+        ("Mahalanobis", "mahalanobis"),
+        ("mahal", "mahalanobis"),
+        ("se", "seuclidean"),
+        ("test_seuclidean", "seuclidean"),
+        ("COS", "cosine"),
+        (distance_functions.seuclidean, "seuclidean"),
+    ],
+)
+def test_every_spelling_of_a_cost_is_its_full_name(rng, spelling, name):
+    places, X = rng.normal(size=(1100, 3)), sparse.eye_array(4, 1100)
+    assert_allclose(
+        skot.pairwise_distances(X, support=places, cost=spelling),
+        squareform(pdist(places, name))[:4, :4],
+        atol=1e-12,
+    )
+    moved = (
+        skot.OTDomainAdapter(cost=cost)
+        .fit(places[:20], X_target=places[20:50])
+        .transport(places[:2])
+        for cost in (spelling, name)
+    )
+    assert_allclose(*moved)
+    if name != "cosine":
+        with pytest.raises(ValueError, match="depend on the other clouds"):
+            skot.pairwise_distances([places], support="clouds", cost=spelling)
+
+
+@pytest.mark.parametrize("cost", ["euclidean", "sqeuclidean", "cityblock", "cosine"])
+@pytest.mark.parametrize("dim", [2, 50])
+def test_an_empty_row_is_at_the_largest_cost(rng, cost, dim):
+    places, X = rng.normal(size=(3000, dim)), np.eye(2, 3000) * [[0], [1]]
+    with pytest.warns(UserWarning, match="row 0 of X is all zero"):
+        found = skot.pairwise_distances(X, support=places, cost=cost)
+    assert_allclose(found[0, 1], pdist(places, cost).max())
+
+
+@pytest.mark.parametrize(
+    ("X", "support", "message"),
+    [
+        (pd.DataFrame(np.eye(5)), "clouds", r"\[frame\].*clouds_from_frame"),
+        (np.ones((9, 2)), "clouds", r"\[frame\].*clouds_from_frame"),
+        (np.ones((2, 5, 5, 3)), "grid", r"ImageClouds.*support=\(5, 5, 3\)"),
+        (np.eye(2), {str(k): [k] for k in range(10**4)}, "^.{1,200}$"),
+        (["a cat", "a dog"], "line", "CountVectorizer"),
+        (pd.Series(["a cat", "a dog"]), "line", "CountVectorizer"),
+    ],
+    ids=["table", "array", "colour", "dict", "texts", "series of texts"],
+)
+def test_mistaken_kinds_of_data_get_a_hint(X, support, message):
+    with pytest.raises(ValueError, match=message):
+        skot.pairwise_distances(X, support=support)
+
+
+@pytest.mark.parametrize("support", ["line", "clouds"])
+@pytest.mark.parametrize("dtype", [pl.List(pl.Float64), pl.Array(pl.Float64, 5)], ids=str)
+def test_polars_series_hold_samples(rng, support, dtype):
+    X = rng.random((3, 5)).tolist()
+    found = skot.pairwise_distances(pl.Series(X, dtype=dtype), support=support)
+    assert_allclose(found, skot.pairwise_distances(X, support=support))
+
+
+def test_sparse_rows_on_a_line_stay_sparse(rng):
+    X = sparse.csr_array((np.ones(10**5), rng.integers(4096, size=10**5), np.arange(20_001) * 5))
+    skot.pairwise_distances(X[:2], support="line")  # compile first
+    tracemalloc.start()
+    skot.pairwise_distances(X[:2], X, support="line")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 3e7
+
+
+def test_oversized_results_are_refused_early(rng, monkeypatch):
+    X = rng.random((20_000, 3))
+    model = skot.OTKNeighborsTransformer(support="line").fit(X)
+    monkeypatch.setattr(resources, "free_bytes", lambda: 2**28)
+    for call in (
+        lambda: model.kneighbors(X, 10_000),
+        lambda: model.radius_neighbors_graph(X, np.inf),
+        lambda: skot.pairwise_distances(
+            X, X[:1], support="line", metric="sliced", n_projections=10**4
+        ),
+    ):
+        with pytest.raises(MemoryError, match="GiB"):
+            call()
+    assert model.radius_neighbors_graph(X[:1000], 0).nnz == 1000
+
+
+def test_a_containers_memory_limit_counts(tmp_path, monkeypatch):
+    (tmp_path / "job").mkdir()
+    files = {
+        "cgroup": "0::/job",
+        "memory.max": "5000",
+        "memory.current": "3000",
+        "job/memory.max": "max",
+    }
+    for name, text in (files | {"memory.stat": "anon 9\ninactive_file 500"}).items():
+        (tmp_path / name).write_text(text)
+    monkeypatch.setattr(resources, "_OWN_GROUPS", tmp_path / "cgroup")
+    monkeypatch.setattr(resources, "_GROUPS", tmp_path)
+    assert resources.free_bytes() == 2500

@@ -170,7 +170,7 @@ def test_default_reg_of_clouds_ignores_their_order(rng):
         ([[[0, 1]]], {"cost": np.eye(2)}, "fixed bins"),
         ([[[0, 1]]], {"metric": "sliced", "cost": "cityblock"}, "cost='euclidean'"),
         ([[[0, 1]]], {"metric": "sliced", "p": 0.5}, "p >= 1"),
-        ([skot.Cloud([0, 1])], {"support": None}, "support='clouds'"),
+        ([skot.Cloud([0, 1])], {"support": "line"}, "need no support"),
         ([np.ones((2, 2)), np.ones((3, 2))], {"support": None}, "'clouds'"),
     ],
 )

@@ -129,3 +129,21 @@ def test_graph_feeds_tsne(sample):
     tsne = TSNE(perplexity=10, metric="precomputed", init="random", max_iter=300, random_state=0)
     embedded = make_pipeline(skot.OTKNeighborsTransformer(31, **GRID), tsne).fit_transform(X)
     assert trustworthiness(D, embedded, metric="precomputed") > 0.95
+
+
+@pytest.mark.parametrize("weights", [None, "distance", lambda d: 1 / d])
+def test_several_outputs_and_any_weights_are_as_in_scikit_learn(rng, weights):
+    X, y = rng.random((30, 5)), rng.integers(3, size=(30, 2))
+    model = skot.OTKNeighborsClassifier(weights=weights, support="line").fit(X[:20], y[:20])
+    distances = skot.pairwise_distances(X, X[:20], support="line")
+    plain = KNeighborsClassifier(weights=weights and "distance", metric="precomputed")
+    plain.fit(distances[:20], y[:20])
+    assert_allclose(model.predict_proba(X), plain.predict_proba(distances))
+    assert_array_equal(model.predict(X), plain.predict(distances))
+
+
+def test_an_infinite_radius_holds_every_row(digits):
+    X = digits[0][:50]
+    model = skot.OTKNeighborsTransformer(radius=np.inf, support=(8, 8)).fit(X)
+    graph = model.radius_neighbors_graph(X, mode="distance", sort_results=True)
+    assert_array_equal(graph.toarray(), skot.pairwise_distances(X, support=(8, 8)))

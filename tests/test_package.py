@@ -5,13 +5,23 @@ import sys
 from pathlib import Path
 
 import skot
+from skot._core.jit import source_digest
 
 PACKAGE = Path(skot.__file__).parent
 # A module may import from its own layer and from those after it.
 LAYERS = [
     ["__init__"],
     ["plot", "selection"],
-    ["adaptation", "graph", "linear_model", "neighbors", "pairwise", "transformer", "transport"],
+    [
+        "adaptation",
+        "graph",
+        "linear_model",
+        "neighbors",
+        "pairwise",
+        "plan",
+        "transformer",
+        "transport",
+    ],
     ["_base"],
     ["_inputs", "cloud", "regularizers"],
     ["_engine", "_adaptation"],
@@ -73,3 +83,29 @@ def test_kernels_stay_in_bounds(tmp_path):
 def test_kernels_run_where_no_cache_can_be_written():
     code = "import skot; assert skot.pairwise_distances([[1, 0]], [[0, 1]], support='line') == 1"
     run(code, NUMBA_CACHE_LOCATOR_CLASSES="UserProvidedCacheLocator", NUMBA_CACHE_DIR="")
+
+
+def test_damaged_kernel_files_are_compiled_again(tmp_path):
+    code = "import skot; assert skot.pairwise_distances([[1, 0]], [[0, 1]], support='line') == 1"
+    run(code, NUMBA_CACHE_DIR=str(tmp_path))
+    for pattern in ("*.nbc", "*.nbi"):
+        for path in (paths := list(tmp_path.rglob(pattern))):
+            path.write_bytes(path.read_bytes()[:40])
+        assert paths
+        run(code, NUMBA_CACHE_DIR=str(tmp_path))
+
+
+def test_disabled_compilation_is_named():
+    code = """
+import pytest, skot
+with pytest.raises(RuntimeError, match="NUMBA_DISABLE_JIT"):
+    skot.solve([1], [1], [[0]])
+"""
+    run(code, NUMBA_DISABLE_JIT="1")
+
+
+def test_the_kernels_digest_covers_subfolders(tmp_path):
+    (tmp_path / "inner").mkdir()
+    before = source_digest(tmp_path)
+    (tmp_path / "inner" / "loop.py").write_text("from skot._core.jit import helper")
+    assert source_digest(tmp_path) != before

@@ -118,9 +118,9 @@ def test_named_costs_are_scipys(rng, cost):
     assert_allclose(distances(X, support=points, cost=cost), expected, atol=1e-12)
 
 
-def test_no_support_reads_a_line_with_a_warning():
-    with pytest.warns(UserWarning, match="support='line'"):
-        assert skot.pairwise_distances([[1, 0, 0]], [[0, 0, 1]]) == 2
+def test_no_support_is_an_error_that_names_the_choices():
+    with pytest.raises(ValueError, match=r"support='line'.*\(8, 8\).*'clouds'"):
+        skot.pairwise_distances(np.eye(3))
 
 
 @pytest.mark.parametrize("options", METRICS, ids=str)

@@ -1,10 +1,12 @@
 """Processes, a Dask cluster, the cache, interruption and PyTorch."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import joblib
 import numpy as np
@@ -266,3 +268,25 @@ def test_a_missing_gpu_is_a_clear_error(digits):
         (ImportError, ValueError), match=r"device='cuda:99' (needs PyTorch|is not available)"
     ):
         distances(digits[0][:2], reg=1.0, device="cuda:99")
+
+
+def test_the_configured_number_of_jobs_counts():
+    with joblib.parallel_config(n_jobs=2):
+        assert Runner(None, 0, None).n_workers == 2
+
+
+@pytest.mark.parametrize("backend", ["multiprocessing", "loky", "dask"])
+def test_processes_take_a_lambda_as_the_cost(client, digits, backend):
+    X = digits[0][:150]
+    with joblib.parallel_config(backend, n_jobs=2):
+        found = distances(X, cost=lambda x, y: abs(x - y).sum())
+    assert_allclose(found, distances(X, cost="cityblock"))
+
+
+def test_a_cache_from_the_first_release_is_reused(digits, tmp_path, solved):
+    shutil.unpack_archive(Path(__file__).parent / "stored" / "cache_1.zip", tmp_path)
+    for code in tmp_path.rglob("func_code.py"):
+        code.write_bytes(b"# first line: \xff")
+    found = distances(digits[0][:3], memory=tmp_path)
+    assert not solved
+    assert_allclose(found, distances(digits[0][:3]))

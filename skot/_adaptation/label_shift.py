@@ -11,6 +11,9 @@ from skot._adaptation.domains import Domain
 from skot._core.arrays import Floats
 from skot._geometry.euclidean import euclidean_distances
 
+_NOISE = 2.0  # two samples of one distribution seldom differ by more, in `Energy`'s unit
+_LEAST_GAIN = 4  # new proportions must remove most of the difference
+
 
 def _mean_distances(points: Floats, groups: Floats) -> Floats:
     """Return the mean distances between groups' distinct rows. Each column sums to 1."""
@@ -39,7 +42,7 @@ class Energy:
 
     def is_noise(self, proportions: Floats) -> bool:
         """Whether the target could be a sample of this mixture."""
-        return self(proportions) < 2.0
+        return self(proportions) < _NOISE
 
     def explanation(self, own: Floats) -> Floats | None:
         """Return proportions that account for a real difference, if there are any."""
@@ -49,4 +52,4 @@ class Energy:
         best = minimize(
             self, own, method="SLSQP", bounds=[(0, 1)] * len(own), constraints=sums_to_one
         ).x
-        return best if self.is_noise(best) and self(best) < self(own) / 4 else None
+        return best if self.is_noise(best) and self(best) < self(own) / _LEAST_GAIN else None

@@ -17,6 +17,15 @@ from skot._solvers.single import solve_exact
 
 _SAMPLE, _LEAST_PER_CLASS, _MOST_CLASSES = 400, 10, 100
 _LEAST_SHARE = 1e-3
+_ALIGNMENTS, _EM_STEPS, _SETTLED = 12, 10, 2e-3  # the last is a change in the proportions
+_LEAST_CHANGE = 0.04  # a smaller one is within the sample's noise
+_MOSTLY_LABELLED = 0.9  # of the target: its labels then give the proportions
+# New proportions must cut the misfit to these shares: along the axes that separate the
+# classes, and along all. If the first falls below `_DECISIVE`, the second may rise a little.
+_ALONG_CLASSES, _ALONG_ALL, _DECISIVE, _NO_WORSE = 0.5, 0.75, 0.1, 1.05
+# An aligned source has more freedom than one that stays put, so it must fit this much better.
+_ALIGNED_HANDICAP, _REWEIGHTED_HANDICAP = 2, 4
+_NEAR_RATIOS, _NEAR_RADII = (1 / 8, 32), 10  # beyond these, the domains differ in unit or origin
 
 
 def with_proportions(source: Domain, proportions: Floats) -> Domain:
@@ -63,7 +72,7 @@ class _Mixture:
 
     def refine(self, proportions: Floats, in_place: bool) -> Floats:
         """Alternate between aligning the domains and fitting the proportions by EM."""
-        for turn in range(12):
+        for turn in range(_ALIGNMENTS):
             centre = proportions @ self.means
             radius = np.sqrt(
                 proportions @ (self.variances + np.square(self.means - centre).sum(axis=1))
@@ -77,11 +86,11 @@ class _Mixture:
             squares -= squares.min(axis=1, keepdims=True)
             likelihood = gibbs_kernel(squares, self.bandwidth * alignment.ratio**2) @ self.members
             before = proportions
-            for _ in range(10):
+            for _ in range(_EM_STEPS):
                 proportions = _floored(
                     proportions * (self.weights / (likelihood @ proportions) @ likelihood)
                 )
-            if abs(proportions - before).sum() < 2e-3:
+            if abs(proportions - before).sum() < _SETTLED:
                 break
         return proportions
 
@@ -105,7 +114,8 @@ def _samples(source: Domain, target: Domain, n_classes: int) -> tuple[Domain, Do
     x, y = small
     # A source that lies nowhere near the target says nothing by where it lies.
     near = (
-        1 / 8 < x.radius / (y.radius or 1.0) < 32 and abs(x.centre - y.centre).max() < 10 * x.radius
+        _NEAR_RATIOS[0] < x.radius / (y.radius or 1.0) < _NEAR_RATIOS[1]
+        and abs(x.centre - y.centre).max() < _NEAR_RADII * x.radius
     )
     scaling = Alignment(y.centre, 1 / (y.radius or 1.0))
     points = scaling.forward(x.points if near else _aligned(x, y))
@@ -120,7 +130,9 @@ def _after_alignment(
     if len(own) <= 3:
         starts += [(0.3 * own + 0.7 * vertex, False) for vertex in np.eye(len(own))]
     guesses = [mixture.refine(*start) for start in starts]
-    distinct = {tuple(guess.round(2)): guess for guess in guesses if abs(guess - own).sum() > 0.04}
+    distinct = {
+        tuple(guess.round(2)): guess for guess in guesses if abs(guess - own).sum() > _LEAST_CHANGE
+    }
     if not distinct:
         return None
     misfits = {
@@ -128,10 +140,10 @@ def _after_alignment(
         for key, guess in distinct.items()
     }
     key, before = min(misfits, key=misfits.__getitem__), _misfit(source, target, mixture.basis)
-    if misfits[key] >= 0.5 * before:
+    if misfits[key] >= _ALONG_CLASSES * before:
         return None
     # Dropping classes can fit any shift along a few directions, but seldom along all.
-    allowed = 1.05 if misfits[key] < 0.1 * before else 0.75
+    allowed = _NO_WORSE if misfits[key] < _DECISIVE * before else _ALONG_ALL
     convincing = _misfit(with_proportions(source, distinct[key]), target) < allowed * _misfit(
         source, target
     )
@@ -156,7 +168,10 @@ def changed_proportions(source: Domain, target: Domain) -> Change | None:
         np.bincount(source.labels, source.weights).astype(float),
         np.bincount(source.labels),
     )
-    if target.labels is not None and target.weights[known := target.labels >= 0].sum() >= 0.9:
+    if (
+        target.labels is not None
+        and target.weights[known := target.labels >= 0].sum() >= _MOSTLY_LABELLED
+    ):
         return Change(
             _floored(
                 np.bincount(target.labels[known], target.weights[known], len(own)).astype(float)
@@ -177,9 +192,11 @@ def changed_proportions(source: Domain, target: Domain) -> Change | None:
     found = _after_alignment(x, y, mixture, own) if enough else None
     if near and (unmoved := Energy(x, y).explanation(own)) is not None:
         # An offset along the line between two classes can pass for new proportions.
-        rival = _misfit(x, y, mixture.basis) * 2
+        rival = _misfit(x, y, mixture.basis) * _ALIGNED_HANDICAP
         if found is not None:
-            rival = min(rival, _misfit(with_proportions(x, found), y, mixture.basis) * 4)
+            rival = min(
+                rival, _misfit(with_proportions(x, found), y, mixture.basis) * _REWEIGHTED_HANDICAP
+            )
         if _misfit(with_proportions(x, _floored(unmoved)), y, mixture.basis, align=False) < rival:
             return Change(_floored(unmoved), Alignment())
     if found is None:

@@ -12,8 +12,9 @@ support : {"line", "grid", "clouds"}, tuple or array-like, default=None
     Where the bins are. ``"line"``: at 0, 1, 2 and so on. A shape such as ``(8, 8)``: on
     a unit grid. ``"grid"``: the same, with the shape of the samples. An array of shape
     (n_bins, dim) or (n_bins,): at these coordinates. ``"clouds"``: each sample is its own
-    (n_points, dim) array or `Cloud`. None reads flat rows as a line, with a warning,
-    unless ``cost`` is a matrix.
+    (n_points, dim) array or `Cloud`. `Cloud` samples and a cost matrix need none.
+    Otherwise None makes an estimator place the bins from its training rows, and is an
+    error in a function.
 cost : str, callable or array-like of shape (n_bins, n_bins), default="euclidean"
     The cost of moving a unit of mass between two bins: ``"euclidean"``,
     ``"sqeuclidean"``, ``"cityblock"``, ``"cosine"``, another name or a function of two
@@ -30,7 +31,7 @@ metric : str
     ``"emd"`` if ``reg`` is None, else ``"sinkhorn"``.
 reg : float, default=None
     The Sinkhorn metrics' regularisation, in units of ``cost**p``. None gives them 0.05
-    of the mean of ``cost**p`` over the support, bar costs above 1,000 times the median.
+    of the mean of ``cost**p`` over the support, leaving out forbidden routes.
 regularizer : {"entropy", "quadratic"} or Tsallis, default="entropy"
     The function ``Phi`` in ``reg * sum(a[i] * b[j] * Phi(P[i, j] / (a[i] * b[j])))``,
     which takes the place of the KL term. ``"quadratic"`` is ``z**2 / 2``.
@@ -59,10 +60,13 @@ algorithm : {"auto", "brute"}, default="auto"
     ``"auto"`` skips the pairs that lower bounds rule out, and ``"brute"`` solves them
     all. The results are the same.""",
     "weights_parameter": """\
-weights : {"uniform", "distance"} or callable, default="uniform"
+weights : {"uniform", "distance"}, callable or None, default="uniform"
     How much each neighbour counts: equally, by its inverse distance, or by a function
-    from an array of distances to an array of weights.""",
+    from an array of distances to an array of weights. Infinite weights share the whole vote.""",
     "distance_attributes": """\
+support_ : str, tuple, ndarray or None
+    Where the bins are. With ``support=None``, this is ``"line"`` if the training columns
+    behave like ordered bins, and else positions that bring correlated columns together.
 effective_metric_ : str
     The metric in use.
 reg_ : float or None

@@ -11,7 +11,8 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
-from skot._base.space import Parameters, Space, warn_of_empty_rows
+from skot._base.parameters import Parameters
+from skot._base.space import Space, warn_of_empty_rows
 from skot._bounds import make_index
 from skot._bounds.base import Index
 from skot._core.arrays import Ints
@@ -19,10 +20,11 @@ from skot._core.devices import find_device
 from skot._core.measures import Measures
 from skot._engine.tasks import Runner
 from skot._inputs.checks import warn
+from skot._inputs.labels import columns_of, require_same
 from skot._inputs.rows import is_named
 from skot._metrics import Prepared, Tally
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Estimator(BaseEstimator):
@@ -41,6 +43,13 @@ class Estimator(BaseEstimator):
             self.__dict__ = before
             raise
 
+    def _check_columns(self, X: Any, reset: bool) -> None:
+        """Keep the column labels, or compare with them. scikit-learn does so only for strings."""
+        if reset:
+            self._columns_ = columns_of(X)
+        else:
+            require_same(self._columns_, columns_of(X))
+
     def __getstate__(self) -> dict[str, Any]:
         state = {**super().__getstate__(), "_format": FORMAT}
         if state.get("_fitted") is not None:
@@ -54,6 +63,10 @@ class Estimator(BaseEstimator):
                 f"This estimator was stored in format {found}, but this version of skot reads "
                 f"formats up to {FORMAT}. Upgrade skot."
             )
+        if found == 1:  # it kept no column labels but scikit-learn's
+            state["_columns_"] = None
+            if state.get("_fitted") is not None:
+                state["_fitted"] = {"columns": None, **state["_fitted"]}
         if state.get("_fitted") is not None:
             state["_fitted"] = self._restore(state["_fitted"])
         super().__setstate__(state)
@@ -101,7 +114,11 @@ class TrainingRows:
             "weights": rows.weights,
             "points": rows.points,
         }
-        return {"parameters": vars(self.space.settled_parameters), "rows": arrays}
+        return {
+            "parameters": vars(self.space.settled_parameters),
+            "rows": arrays,
+            "columns": self.space.columns,
+        }
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> "TrainingRows":
@@ -117,7 +134,7 @@ class TrainingRows:
         except (ImportError, ValueError) as error:
             warn(f"{error} This stored estimator will run on the processor.")
             parameters = replace(parameters, device="cpu")
-        return cls(Space(parameters, measures), measures)
+        return cls(Space(parameters, measures, plain["columns"]), measures)
 
 
 class DistanceEstimator(Estimator):
@@ -131,8 +148,19 @@ class DistanceEstimator(Estimator):
     _fitted: TrainingRows
     _restore = staticmethod(TrainingRows.from_plain)
 
+    @property
+    def support_(self) -> Any:
+        """Where the bins are, in a form that ``support`` takes; None beside a cost matrix."""
+        parameters = self._fitted.space.parameters
+        if isinstance(parameters.cost, np.ndarray):
+            return None
+        support = parameters.support
+        return "line" if isinstance(support, tuple) and len(support) == 1 else support
+
     def _read_training_rows(self, X: Any) -> TrainingRows:
-        space, measures = Space.around(Parameters.of(self), X, partial(validate_data, self))
+        space, measures = Space.from_data(
+            Parameters.of(vars(self)), X, partial(validate_data, self), may_learn=True
+        )
         warn_of_empty_rows(X=measures)
         return TrainingRows(space, measures)
 

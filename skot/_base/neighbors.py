@@ -14,6 +14,7 @@ from skot._core.arrays import Flags, Floats, Ints
 from skot._engine.collectors import Collector, Nearest, Neighbors
 from skot._engine.search import Search, find_neighbors, select_neighbors
 from skot._inputs.checks import check_choice, check_count
+from skot._inputs.labels import index_of, is_reordering
 from skot._inputs.rows import check_storage, is_named
 
 
@@ -42,9 +43,12 @@ class NeighborsBase(DistanceEstimator):
 
     def _read_distances(self, X: Any, reset: bool) -> Any:
         check_storage(X)
-        X = validate_data(self, X, reset=reset, accept_sparse="csr", dtype=np.float64)
-        check_non_negative(X, "a precomputed distance matrix")
-        return X
+        distances = validate_data(self, X, reset=reset, accept_sparse="csr", dtype=np.float64)
+        self._check_columns(X, reset)
+        if reset and is_reordering(index_of(X), self._columns_):
+            raise ValueError("The columns of X list its rows in another order. Reindex it.")
+        check_non_negative(distances, "a precomputed distance matrix")
+        return distances
 
     def _search(self, X: Any, collector: Callable[[int], Collector]) -> tuple[Neighbors, Flags]:
         """Search for ``X``, or for the training rows. Also mark the all-zero queries."""

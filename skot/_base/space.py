@@ -1,132 +1,55 @@
 """The one place that turns users' flat parameters into a geometry and a metric."""
 
-import math
-from dataclasses import dataclass, fields, replace
-from numbers import Integral
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import joblib
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
+from sklearn.utils import check_array
 
+from skot._base.parameters import Parameters
+from skot._core.arrays import Indices
 from skot._core.devices import find_device
-from skot._core.measures import Measures, pack_rows
+from skot._core.measures import Measures, pack_clouds, pack_rows
 from skot._geometry import CloudGeometry, Geometry, MatrixGeometry, PointGeometry
-from skot._inputs.checks import check_choice, check_count, check_number, warn
+from skot._inputs.checks import warn
+from skot._inputs.clouds import holds_clouds, read_clouds
+from skot._inputs.labels import Labels, columns_of, index_of, require_same
 from skot._inputs.rows import (
-    SUPPORT_CHOICES,
     Validator,
-    check_cost,
     check_labels_agree,
-    check_support,
     is_named,
-    read_clouds,
     read_matrix,
 )
 from skot._metrics import METRICS, Options, Tally
 from skot._solvers.convex.regularizers import find_regularizer
-from skot.regularizers import check_regularizer
+from skot._solvers.exact.pairs import MOST_BINS
 
-
-@dataclass(frozen=True)
-class Parameters:
-    """The parameters that define a distance. See `skot.pairwise_distances`."""
-
-    support: Any
-    cost: Any
-    p: float
-    metric: str
-    reg: float | None
-    max_iter: int | None
-    tol: float
-    n_projections: int
-    random_state: Any
-    regularizer: Any
-    device: str
-
-    @classmethod
-    def of(cls, estimator: Any) -> "Parameters":
-        """Read an estimator's parameters."""
-        return cls(**{field.name: getattr(estimator, field.name) for field in fields(cls)})
-
-    def checked(self) -> "Parameters":
-        """Return the parameters as plain values, with ``"auto"`` and the seed decided."""
-        check_choice(self.metric, "metric", ("auto", *METRICS))
-        check_number(self.p, "p")
-        check_number(self.reg, "reg", optional=True)
-        check_count(self.max_iter, "max_iter", optional=True)
-        check_number(self.tol, "tol", zero=True)
-        check_count(self.n_projections, "n_projections")
-        automatic = "emd" if self.reg is None else "sinkhorn"
-        seed = 0
-        if self.metric == "sliced":
-            generator = check_random_state(self.random_state)
-            seed = int(
-                self.random_state
-                if isinstance(self.random_state, Integral)
-                else generator.randint(2**31 - 1)
-            )
-        return Parameters(
-            support=check_support(self.support),
-            cost=check_cost(self.cost),
-            p=float(self.p),
-            metric=automatic if self.metric == "auto" else self.metric,
-            reg=None if self.reg is None else float(self.reg),
-            max_iter=None if self.max_iter is None else int(self.max_iter),
-            tol=float(self.tol),
-            n_projections=int(self.n_projections),
-            random_state=seed,
-            regularizer=check_regularizer(self.regularizer),
-            device=self.device,
-        )
-
-    def for_samples(self, shape: tuple[int, ...]) -> "Parameters":
-        """Decide a ``support`` that depends on the shape of the samples."""
-        support = self.support
-        if support is None and not isinstance(self.cost, np.ndarray):
-            if len(shape) > 1:
-                raise ValueError(
-                    f"X has {len(shape) + 1} dimensions, so say what its samples are. Use "
-                    f"{SUPPORT_CHOICES}."
-                )
-            warn(
-                "No support was given, so each row is read as bins on a line. Use "
-                f"{SUPPORT_CHOICES}."
-            )
-        if is_named(support, "grid") and len(shape) == 1:
-            raise ValueError(
-                "support='grid' needs a stack of images or volumes, but the rows of X are flat. "
-                "Give their shape instead, such as support=(8, 8)."
-            )
-        if is_named(support, "line") and sum(side > 1 for side in shape) > 1:
-            raise ValueError(f"support='line' needs flat rows, but the samples have shape {shape}.")
-        return replace(self, support=shape) if support is None or isinstance(support, str) else self
+_FAR_FROM_ALL = "are at 0 from each other, and as far as possible from the rest"
 
 
 class Space:
     """A metric on a geometry, and the way to read rows into it.
 
     ``parameters`` are checked and decided. Clouds need ``examples`` to set their scale.
+    ``columns`` label the bins, or the clouds' coordinates.
     """
 
-    def __init__(self, parameters: Parameters, examples: Measures | None = None) -> None:
-        self.parameters = parameters
+    def __init__(
+        self,
+        parameters: Parameters,
+        examples: Measures | None = None,
+        columns: Labels | None = None,
+    ) -> None:
+        self.parameters, self.columns = parameters, columns
         self._column_order = None
         support, cost, p = parameters.support, parameters.cost, parameters.p
         self.geometry: Geometry
         if isinstance(cost, np.ndarray):
-            if is_named(support, "clouds"):
-                raise ValueError(
-                    "A cost matrix needs fixed bins, so it cannot be used with support='clouds'."
-                )
             self.geometry = MatrixGeometry(cost, p)
         elif is_named(support, "clouds"):
-            if cost in ("seuclidean", "mahalanobis"):
-                raise ValueError(
-                    f"cost={cost!r} would make each distance depend on the other clouds. "
-                    "Standardise the points first."
-                )
             assert examples is not None and examples.points is not None
             self.geometry = CloudGeometry(examples.points, cost, p)
         elif isinstance(support, tuple):
@@ -149,20 +72,42 @@ class Space:
         self.metric = METRICS[parameters.metric](self.geometry, options)
 
     @classmethod
-    def around(
-        cls, parameters: Parameters, X: Any, validate: Validator
+    def from_data(
+        cls, parameters: Parameters, X: Any, validate: Validator, may_learn: bool
     ) -> tuple["Space", Measures]:
-        """Build the space for the first data that it meets, and read them."""
-        check_labels_agree(X, support=parameters.support, cost=parameters.cost)
-        parameters = parameters.checked()
-        if is_named(parameters.support, "clouds"):
-            clouds = read_clouds(X)
-            return cls(parameters, clouds), clouds
+        """Build the space for ``X``, and read it. Only training rows may place the bins."""
+        checked = parameters.checked()
+        if is_named(checked.support, "clouds") or holds_clouds(X):
+            checked, clouds = checked.for_clouds(), read_clouds(X)
+            measures = pack_clouds(clouds.points, clouds.weights, clouds.indptr)
+            return cls(checked, measures, clouds.columns), measures
         matrix, shape = read_matrix(X, validate)
-        parameters = parameters.for_samples(shape)
-        _check_shape(parameters, shape)
-        space = cls(parameters)
+        columns = columns_of(X)
+        check_labels_agree(columns, parameters.support, parameters.cost)
+        checked = checked.for_rows(matrix, shape, may_learn)
+        checked.check_shape(shape)
+        labels = columns, index_of(parameters.support), index_of(parameters.cost)
+        space = cls(checked, columns=next((x for x in labels if x is not None), None))
         return space, pack_rows(matrix, space._column_order)
+
+    @classmethod
+    def without_training(
+        cls, parameters: Parameters, X: Any, name: str
+    ) -> tuple["Space", Measures]:
+        """Build a function's space, in which nothing may depend on the other rows."""
+        space, rows = cls.from_data(
+            parameters, X, partial(check_array, input_name=name), may_learn=False
+        )
+        if not space.geometry.shares_bins and parameters.reg is None and space.metric.reg:
+            raise ValueError(
+                "Give reg with clouds: a default taken from these clouds would make each "
+                "distance depend on the others."
+            )
+        return space, rows
+
+    def columns_at(self, bins: Indices) -> Any:
+        """Return the user's columns for some bins, which on a line are held sorted."""
+        return bins if self._column_order is None else self._column_order[bins]
 
     @property
     def settled_parameters(self) -> Parameters:
@@ -184,23 +129,33 @@ class Space:
             parameters = replace(parameters, cost=self.geometry.matrix)
         # Hashed one by one, since joblib's hash of a whole sees which parts are one object.
         arrays = [array for m in rows for array in (m.indptr, m.bins, m.weights, m.points)]
-        parts = *vars(parameters).values(), float(self.geometry.unit), *arrays
+        parts = [*vars(parameters).values(), float(self.geometry.unit), *arrays]
+        if self._has_revised_values(rows):
+            parts.append("revision 1")
         return "".join(joblib.hash(part, "sha1", coerce_mmap=True) for part in parts)
+
+    def _has_revised_values(self, rows: tuple[Measures, ...]) -> bool:
+        """Whether skot 0.1.0 may have cached wrong values for these rows."""
+        geometry = self.geometry
+        if sum(m.sizes.max() for m in rows) > MOST_BINS or getattr(geometry, "power", 0) > 2:
+            return True
+        return geometry.matrix is None and not all(m.sizes.all() for m in rows)
 
     def read(self, X: Any, validate: Validator) -> Measures:
         """Check and pack more data."""
         if isinstance(self.geometry, CloudGeometry):
             clouds = read_clouds(X)
-            assert clouds.points is not None
+            require_same(self.columns, clouds.columns)
             found, needed = clouds.points.shape[1], self.geometry.points.shape[1]
             if found != needed:
                 raise ValueError(
                     f"These clouds have {found} dimensions, but the others have {needed}."
                 )
             self.geometry.ground.check(clouds.points)
-            return clouds
+            return pack_clouds(clouds.points, clouds.weights, clouds.indptr)
         matrix, shape = read_matrix(X, validate)
-        _check_shape(self.parameters, shape)
+        require_same(self.columns, columns_of(X))
+        self.parameters.check_shape(shape)
         return pack_rows(matrix, self._column_order)
 
     def warn_if_stopped(self, tally: Tally) -> None:
@@ -214,33 +169,15 @@ class Space:
             )
 
 
-def _check_shape(parameters: Parameters, shape: tuple[int, ...]) -> None:
-    support, cost, n_bins = parameters.support, parameters.cost, math.prod(shape)
-    if isinstance(cost, np.ndarray) and len(cost) != n_bins:
-        raise ValueError(
-            f"The cost matrix has shape {cost.shape}, but the samples have {n_bins} bins."
-        )
-    if isinstance(support, tuple):
-        same_sides = [n for n in shape if n > 1] == [n for n in support if n > 1]
-        if math.prod(support) != n_bins or not (len(shape) == 1 or same_sides):
-            raise ValueError(f"support has shape {support}, but the samples have shape {shape}.")
-    elif len(support) != n_bins:
-        raise ValueError(
-            f"support has {len(support)} points, but the samples have {n_bins} bins. "
-            "A grid's shape must be a tuple. Embeddings need one row for each column of X, in "
-            "the same order: fix the vectoriser's columns with vocabulary=words."
-        )
-
-
-def warn_of_empty_rows(**named: Measures) -> None:
+def warn_of_empty_rows(consequence: str = _FAR_FROM_ALL, **named: Measures) -> None:
     """Name the all-zero rows of each input, in one warning."""
     parts = []
     for name, measures in named.items():
         if (empty := np.flatnonzero(measures.sizes == 0)).size:
             more = f" and {len(empty) - 10} more" if len(empty) > 10 else ""
-            parts.append(f"{name} has all-zero rows: {', '.join(map(str, empty[:10]))}{more}.")
+            listed = f"{name} has all-zero rows: {', '.join(map(str, empty[:10]))}{more}"
+            parts.append(listed if len(empty) > 1 else f"row {empty[0]} of {name} is all zero")
     if parts:
         warn(
-            " ".join(parts)
-            + " They are at 0 from each other, and as far as possible from the rest."
+            f"Some samples have no mass: {', and '.join(parts)}. Such all-zero rows {consequence}."
         )

@@ -1,6 +1,5 @@
 """Users' rows in one packed form: sparse, and scaled to sum 1."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -50,9 +49,7 @@ class Measures:
 
     def entries(self, rows: Ints) -> tuple[Ints, Ints]:
         """Return the ``indptr`` of ``rows`` on their own, and where their entries are."""
-        sizes = self.sizes[rows]
-        indptr = np.concatenate([[0], sizes.cumsum()])
-        return indptr, np.repeat(self.indptr[rows] - indptr[:-1], sizes) + np.arange(indptr[-1])
+        return row_entries(self.indptr, rows)
 
     def take(self, rows: Ints) -> "Measures":
         """Return some of the rows."""
@@ -65,6 +62,13 @@ class Measures:
     def to_sparse(self, n_bins: int) -> Any:
         """Return the rows as a SciPy array."""
         return sparse.csr_array((self.weights, self.bins, self.indptr), (len(self), n_bins))
+
+
+def row_entries(indptr: Ints, rows: Ints) -> tuple[Ints, Ints]:
+    """Return the ``indptr`` of some rows of a CSR layout, and where their entries are."""
+    sizes = indptr[rows + 1] - indptr[rows]
+    own = np.concatenate([[0], sizes.cumsum()])
+    return own, np.repeat(indptr[rows] - own[:-1], sizes) + np.arange(own[-1])
 
 
 def row_reduce(operation: np.ufunc, values: Any, indptr: Ints) -> Any:
@@ -89,16 +93,18 @@ def pack_rows(X: Any, column_order: Ints | None = None) -> Measures:
     return Measures(rows.indptr.astype(np.int64), rows.indices.astype(np.uint32), rows.data)
 
 
-def pack_clouds(points: Sequence[Floats], weights: Sequence[Floats]) -> Measures:
-    """Pack checked clouds. Points on a line are sorted."""
-    indptr = np.cumsum([0, *map(len, points)])
-    places, masses = np.concatenate(points) + 0.0, np.concatenate(weights)  # -0.0 becomes 0.0
-    if places.shape[1] == 1:
-        ends = zip(indptr, points, strict=False)
-        order = np.concatenate(
-            [first + cloud[:, 0].argsort(kind="stable") for first, cloud in ends]
-        )
-        places, masses = places[order], masses[order]
-    rows = pack_rows(sparse.csr_array((masses, np.arange(len(masses)), indptr)))
-    bins = np.arange(len(rows.bins), dtype=np.uint32)
-    return Measures(rows.indptr, bins, rows.weights, np.ascontiguousarray(places[rows.bins]))
+def pack_cloud_weights(points: Floats, weights: Floats, indptr: Ints) -> tuple[Measures, Ints]:
+    """Pack clouds' weights, and return each entry's point. Points on a line are sorted."""
+    order = np.arange(len(weights))
+    if points.shape[1] == 1:
+        order = np.lexsort((points[:, 0], np.repeat(np.arange(len(indptr) - 1), np.diff(indptr))))
+    rows = pack_rows(sparse.csr_array((weights[order], np.arange(len(weights)), indptr)))
+    return rows, order[rows.bins]
+
+
+def pack_clouds(points: Floats, weights: Floats, indptr: Ints) -> Measures:
+    """Pack checked clouds, leaving them unchanged."""
+    rows, kept = pack_cloud_weights(points, weights, indptr)
+    places = points.take(kept, axis=0).astype(np.float64, copy=False)
+    places += 0.0  # -0.0 becomes 0.0
+    return Measures(rows.indptr, np.arange(len(kept), dtype=np.uint32), rows.weights, places)

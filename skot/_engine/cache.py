@@ -3,26 +3,29 @@
 import hashlib
 import pickle
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
+import joblib
+
 FORMAT = 1  # raise it when the layout of a tile's result, or any computed value, changes
+_FOLDER = "skot/_engine/cache/_sealed"  # part of the format
 
 
-def _sealed(key: tuple, work: Callable[..., Any], shared: Any, tile: Any) -> tuple[bytes, bytes]:
-    payload = pickle.dumps(work(shared, tile))
-    return _seal(key, payload), payload
-
-
-def _seal(key: tuple, payload: bytes) -> bytes:
+def _checksum(key: tuple, payload: bytes) -> bytes:
     return hashlib.sha256(repr(key).encode() + payload).digest()
 
 
 def remembered(memory: Any, digest: str, work: Callable[..., Any], shared: Any, tile: Any) -> Any:
-    """Return ``work(shared, tile)`` from the disk if its seal is whole, else compute it."""
+    """Return ``work(shared, tile)`` from the disk if its checksum matches, else compute it."""
     key = FORMAT, digest, repr(tile)
-    cached = memory.cache(_sealed, ignore=["work", "shared", "tile"], verbose=0)
-    match cached(key, work, shared, tile):
-        case (bytes() as seal, bytes() as payload) if seal == _seal(key, payload):
+    # `Memory.cache` would also store this file's code, and fail if that copy were damaged.
+    store, entry = memory.store_backend, [_FOLDER, joblib.hash({"key": key})]
+    with suppress(Exception):  # a missing entry, or damaged bytes, which can raise anything
+        checksum, payload = store.load_item(entry, verbose=0)
+        if checksum == _checksum(key, payload):
             return pickle.loads(payload)
-    (_, payload), _ = cached.call(key, work, shared, tile)
-    return pickle.loads(payload)
+    result = work(shared, tile)
+    payload = pickle.dumps(result)
+    store.dump_item(entry, (_checksum(key, payload), payload), verbose=0)
+    return result

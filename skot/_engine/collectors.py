@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from skot._core.arrays import Floats, Ints
+from skot._core.resources import fits_in_memory, require_memory
 from skot._engine.heaps import keep_nearest
 
 
@@ -14,6 +15,23 @@ class Neighbors(NamedTuple):
     counts: Ints
     indices: Ints
     distances: Floats
+
+
+_FLOATS_PER_NEIGHBOUR = 6  # an index and a distance: in tiles, joined, and in the caller's form
+
+
+def has_room(n_neighbours: float) -> bool:
+    """Whether a result of this size fits in memory."""
+    return fits_in_memory(_FLOATS_PER_NEIGHBOUR * n_neighbours)
+
+
+def require_room(n_neighbours: float) -> None:
+    """Refuse a search whose result cannot fit."""
+    require_memory(
+        _FLOATS_PER_NEIGHBOUR * n_neighbours,
+        f"A result of about {n_neighbours:,.0f} neighbours",
+        "Lower n_neighbors or radius, or query in batches.",
+    )
 
 
 class Collector(Protocol):

@@ -10,7 +10,7 @@ from scipy import sparse
 from skot._bounds.base import Index
 from skot._bounds.witnesses import new_frontier
 from skot._core.arrays import Flags, Ints
-from skot._engine.collectors import Collector, Neighbors
+from skot._engine.collectors import Collector, Neighbors, has_room, require_room
 from skot._engine.heaps import drop_beyond, take_lowest
 from skot._engine.matrix import spans
 from skot._engine.tasks import Runner
@@ -20,6 +20,13 @@ _MOST_BOUNDS = 2**20  # held for one tile of queries
 _MOST_QUERIES = 256
 _ROOT_SLACK = 1 + 1e-12  # distances with equal roots may differ in cost
 _ROUNDS_PER_TILE_TIME = 400  # a round's overhead, as a share of the time for a tile of pairs
+_LEAST_PAIRS_PER_QUERY = 16  # even strong bounds leave about this many to solve
+_TRIAL_QUERIES = 16
+_MOST_EXTRA_PAIRS = 8  # that a query solves only to spread a round's overhead
+_FEW_CANDIDATES = 32  # these are solved one by one, however weak the bounds
+_LEAST_PROGRESS = 64  # a round should rule out one candidate in this many
+_GROWTH = 4  # of a batch, after a round that did not
+_SCAN_SHARE = 3  # if one row in this many is left after two such rounds, a scan is faster
 
 
 class Search(NamedTuple):
@@ -40,7 +47,12 @@ class Search(NamedTuple):
 def find_neighbors(search: Search, runner: Runner) -> tuple[Neighbors, Tally]:
     """Search for all queries, in tiles."""
     n_queries = len(search.queries)
-    most = min(_MOST_QUERIES, search.pairs_per_tile // 16)
+    _check_result_size(search)
+    most = min(
+        _MOST_QUERIES,
+        search.pairs_per_tile // _LEAST_PAIRS_PER_QUERY,
+        _MOST_BOUNDS // max(1, search.collector(0).needed),
+    )
     if search.bounds is not None:
         most = min(
             most, _MOST_BOUNDS // len(search.train), search.bounds.most_queries(search.queries)
@@ -54,9 +66,21 @@ def find_neighbors(search: Search, runner: Runner) -> tuple[Neighbors, Tally]:
     return Neighbors(*map(np.concatenate, zip(*parts, strict=True))), sum(tallies, Tally())
 
 
+def _check_result_size(search: Search) -> None:
+    """Refuse a result that cannot fit. Within a radius, a few queries tell its size."""
+    n_queries = len(search.queries)
+    if k := search.collector(0).needed:
+        require_room(n_queries * k)
+    elif n_queries > _TRIAL_QUERIES and not has_room(n_queries * len(search.train)):
+        trials = np.random.default_rng(0).integers(n_queries, size=_TRIAL_QUERIES).tolist()
+        counts = [_search_tile(search, range(q, q + 1))[0].counts[0] for q in trials]
+        require_room(n_queries * float(np.mean(counts)))
+
+
 def select_neighbors(distances: Any, collector: Callable[[int], Collector]) -> Neighbors:
     """Search known distances. A sparse matrix offers only its stored entries."""
     n_queries, n_rows = distances.shape
+    require_room(n_queries * collector(0).needed)
     found = collector(n_queries)
     if sparse.issparse(distances):
         queries = np.repeat(np.arange(n_queries), np.diff(distances.indptr))
@@ -117,7 +141,10 @@ def _best_first(
     total, (solved, stalls) = Tally(), np.zeros((2, len(slots)), np.int64)
     batches = np.full(len(slots), max(1, found.needed))
     while active := int(np.count_nonzero(left)):
-        least = max(index.least_batch, min(most_pairs // (_ROUNDS_PER_TILE_TIME * active), 8))
+        least = max(
+            index.least_batch,
+            min(most_pairs // (_ROUNDS_PER_TILE_TIME * active), _MOST_EXTRA_PAIRS),
+        )
         batches = np.minimum(np.maximum(batches, least), np.minimum(left, 1 + most_pairs // active))
         q = np.repeat(np.arange(len(slots)), batches)
         rows = np.empty_like(q)
@@ -131,13 +158,15 @@ def _best_first(
         drop_beyond(frontier, limits)
         # Small batches waste the fewest solves, but only while bounds still remove rows.
         stalled = (
-            (left > 32)
-            & (before - left < np.maximum(left // 64, batches // 2))
+            (left > _FEW_CANDIDATES)
+            & (before - left < np.maximum(left // _LEAST_PROGRESS, batches // 2))
             & (solved >= found.needed)
         )
-        batches = np.where(stalled, 4 * batches, 1 + np.minimum(left // 32, solved // 4))
+        batches = np.where(
+            stalled, _GROWTH * batches, 1 + np.minimum(left // _FEW_CANDIDATES, solved // _GROWTH)
+        )
         batches, stalls = np.maximum(batches, found.needed - solved), stalls + stalled
-        for k in np.flatnonzero((stalls > 1) & (left > len(search.train) // 3)):
+        for k in np.flatnonzero((stalls > 1) & (left > len(search.train) // _SCAN_SHARE)):
             unsolved[slots[k], frontier.rows[k, : left[k]]] = True
             left[k] = 0
     return total

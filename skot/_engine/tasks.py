@@ -2,14 +2,15 @@
 
 import os
 import pickle
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from functools import partial
+from itertools import islice
 from numbers import Integral
 from typing import Any, NamedTuple, TypeVar
 
 import joblib
 import numpy as np
-from joblib.parallel import get_active_backend
+from joblib.parallel import LokyBackend, get_active_backend
 from sklearn.utils.validation import check_memory
 from tqdm.auto import tqdm
 
@@ -17,6 +18,7 @@ from skot._core.interrupts import under_flag
 from skot._engine.cache import remembered
 
 T = TypeVar("T")
+_TILES_PER_WORKER = 16  # held at once, under a backend that returns only whole lists
 
 
 class Runner(NamedTuple):
@@ -47,7 +49,7 @@ class Runner(NamedTuple):
     @property
     def n_workers(self) -> int:
         """The workers to use. Inside another parallel call, only that worker's share."""
-        backend, default = get_active_backend(prefer="threads")
+        backend, default = get_active_backend()  # with `prefer`, joblib forgets the default
         n_jobs = backend.effective_n_jobs(self.n_jobs or default or 1)
         if backend.nesting_level and not hasattr(backend, "client"):
             return min(n_jobs, int(os.environ.get("NUMBA_NUM_THREADS", 1)))  # joblib sets it
@@ -61,20 +63,39 @@ class Runner(NamedTuple):
             digest = joblib.hash((self.fingerprint, work.__name__, variant), "sha1")
             work = partial(remembered, self.memory, digest, work)
         n_workers = self.n_workers if n_tiles > 1 else 1
-        client = getattr(get_active_backend(prefer="threads")[0], "client", None)
-        if client is not None and n_workers > 1:
-            # Dask sends a task's result to each worker once and, unlike scattered data,
-            # makes it again if its worker dies.
-            shared = client.submit(pickle.loads, pickle.dumps(shared), pure=False)
+        backend = get_active_backend(prefer="threads")[0]
+        if n_workers > 1 and not getattr(backend, "uses_threads", False):
+            shared = _for_processes(shared, getattr(backend, "client", None))
         stop = np.zeros(1, np.int64)
-        # Copy-on-write maps are writable, so worker processes reuse the compiled kernels.
-        parallel = joblib.Parallel(
-            n_workers, prefer="threads", return_as="generator", mmap_mode="c"
+        results = _in_order(
+            (joblib.delayed(under_flag)(stop, work, shared, tile) for tile in tiles),
+            n_workers,
+            backend.supports_return_generator,
         )
-        results = parallel(joblib.delayed(under_flag)(stop, work, shared, tile) for tile in tiles)
         try:
             yield from (
                 tqdm(results, total=n_tiles, desc="skot", unit="tile") if self.verbose else results
             )
         finally:
             stop[0] = 1
+
+
+def _for_processes(shared: Any, client: Any) -> Any:
+    """Make data fit to send, though they may hold a lambda as their cost."""
+    if client is None and isinstance(get_active_backend()[0], LokyBackend):
+        return shared  # loky copes, and maps large arrays
+    shared = joblib.wrap_non_picklable_objects(shared, keep_wrapper=False)
+    # Dask sends a task's result to each worker once and, unlike scattered data, makes it
+    # again if its worker dies.
+    return client.submit(pickle.loads, pickle.dumps(shared), pure=False) if client else shared
+
+
+def _in_order(calls: Iterator[Any], n_workers: int, can_stream: bool) -> Iterator[Any]:
+    # Copy-on-write maps are writable, so worker processes reuse the compiled kernels.
+    parallel = partial(joblib.Parallel, n_workers, prefer="threads", mmap_mode="c")
+    if can_stream:
+        yield from parallel(return_as="generator")(calls)
+        return
+    with parallel() as pool:
+        while batch := list(islice(calls, _TILES_PER_WORKER * n_workers)):
+            yield from pool(batch)

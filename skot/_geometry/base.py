@@ -1,5 +1,6 @@
 """What every geometry offers."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from functools import cached_property
@@ -13,6 +14,7 @@ from skot._core.measures import Measures
 from skot._core.units import cost_spread, thinned
 
 _OUTLIER = 1000.0  # times the median ground cost
+_FORBIDDING_JUMP = 20.0  # between two costs in sorted order; far more than a grid's steps make
 
 
 class Patch(NamedTuple):
@@ -75,6 +77,11 @@ class Geometry(ABC):
         """One cost matrix for each axis of a grid, if the cost is their sum."""
         return None
 
+    @property
+    def may_forbid_routes(self) -> bool:
+        """Whether users chose each cost, and so may have set some to a prohibitive value."""
+        return True
+
     def cost_ceiling(self, X: Measures) -> float:
         """Return a number no less than any cost from the bins of ``X``."""
         return self.largest_cost
@@ -82,10 +89,14 @@ class Geometry(ABC):
     @cached_property
     def _is_ordinary(self) -> Flags:
         """Mark the typical costs, bar huge ones such as those that forbid a route."""
-        sample = thinned(self.typical_costs)
+        costs, power = self.typical_costs, max(self.p, 1)
+        sample = thinned(costs)
         if not sample.any():
-            return self.typical_costs >= 0
-        return self.typical_costs * _OUTLIER ** -max(self.p, 1) <= np.median(sample[sample > 0])
+            return costs >= 0
+        ordinary = costs * _OUTLIER**-power <= np.median(sample[sample > 0])
+        if self.may_forbid_routes and len(costs) > 2:
+            ordinary &= costs <= _dearest_allowed(costs, _FORBIDDING_JUMP**-power)
+        return ordinary
 
     @cached_property
     def mean_cost(self) -> float:
@@ -113,3 +124,15 @@ class Geometry(ABC):
         """Invert `to_distance`."""
         with np.errstate(over="ignore"):
             return (distances / self.unit) ** self.p
+
+
+def _dearest_allowed(costs: Floats, ratio: float) -> float:
+    """Return a cost within the first jump by ``1 / ratio``, however many routes lie above it."""
+    rows = np.arange(0, len(costs), 1 + len(costs) // 256)
+    sample = np.where(costs[rows] > 0, costs[rows], np.inf)
+    sample[np.arange(len(rows)), rows] = np.inf
+    # Near-duplicate bins make jumps too, so start from a typical bin's second-nearest partner.
+    step = np.median(np.partition(sample, 1)[:, 1])
+    ladder = np.unique(sample[(sample >= step) & (sample < np.inf)])
+    jumps = np.flatnonzero(ladder[:-1] <= ladder[1:] * ratio)
+    return math.sqrt(ladder[jumps[0]]) * math.sqrt(ladder[jumps[0] + 1]) if jumps.size else math.inf

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.spatial.distance import cdist
+from scipy.spatial import distance
 
 from skot._core.arrays import Floats, check_non_negative
 from skot._core.units import LEAST_COST, power_of_two
@@ -13,12 +14,34 @@ from skot._geometry.euclidean import euclidean_distances
 
 # Each of these costs is a norm of the points' difference, raised to this degree.
 _DEGREES = {"euclidean": 1, "sqeuclidean": 2, "cityblock": 1, "chebyshev": 1}
-_SYNONYMS = {
-    "l1": "cityblock",
-    "manhattan": "cityblock",
-    "l2": "euclidean",
-    "minkowski": "euclidean",
+_SCAN_ARCS, _MOST_SCAN_STEPS = 2**22, 2**35  # the second takes a few seconds
+_SPELLINGS = {
+    "chebyshev": ("chebychev", "cheby", "cheb", "ch"),
+    "cityblock": ("l1", "manhattan", "cblock", "cb", "c"),
+    "correlation": ("co",),
+    "cosine": ("cos",),
+    "euclidean": ("l2", "euclid", "eu", "e", "minkowski", "mi", "m", "pnorm"),
+    "hamming": ("matching", "hamm", "ha", "h"),
+    "jaccard": ("jacc", "ja", "j"),
+    "jensenshannon": ("js",),
+    "mahalanobis": ("mahal", "mah"),
+    "seuclidean": ("se", "s"),
+    "sqeuclidean": ("sqe", "sqeuclid"),
 }
+_FULL_NAMES = {spelling: name for name, spellings in _SPELLINGS.items() for spelling in spellings}
+#: Costs that ``cdist`` would scale by whichever points it is given.
+FITTED_COSTS = ("seuclidean", "mahalanobis")
+
+
+def cost_name(cost: str | Callable[..., float]) -> str | None:
+    """Return the full name of one of SciPy's costs, however it is given; else None."""
+    if isinstance(cost, str):
+        name = cost.lower().removeprefix("test_")  # SciPy's prefix for its slower versions
+    elif getattr(distance, getattr(cost, "__name__", ""), None) is cost:
+        name = cost.__name__
+    else:
+        return None
+    return _FULL_NAMES.get(name, name)
 
 
 def safe_unit(size: float, p: float) -> float:
@@ -60,9 +83,10 @@ class GroundCost:
     """
 
     def __init__(self, cost: str | Callable[..., float], points: Floats) -> None:
-        self.name = _SYNONYMS.get(cost.lower(), cost.lower()) if isinstance(cost, str) else None
+        self.name = cost_name(cost)
         self.degree = _DEGREES.get(self.name or "", 0)
-        self._cost = self.name or cost
+        # ``cdist`` treats a function by its ``__name__``, which a partial does not have.
+        self._cost = partial(cost) if self.name is None and callable(cost) else self.name
         self._options = _fixed_options(self.name, points)
         half_extent = float((points.max(axis=0) / 2 - points.min(axis=0) / 2).max())
         self.length_unit = safe_unit(half_extent, 2.0) if self.degree else 1.0
@@ -72,6 +96,11 @@ class GroundCost:
     def is_euclidean(self) -> bool:
         """Whether the cost is a power of the Euclidean distance."""
         return self.name in ("euclidean", "sqeuclidean")
+
+    @property
+    def is_angular(self) -> bool:
+        """Whether the cost is half the squared distance between points of unit length."""
+        return self.name in ("cosine", "correlation")
 
     @property
     def has_zero_diagonal(self) -> bool:
@@ -91,7 +120,7 @@ class GroundCost:
         points = np.asarray(points, np.float64)
         if self.name == "correlation":
             points = points - points.mean(axis=1, keepdims=True)
-        if self.name in ("cosine", "correlation"):
+        if self.is_angular:
             with np.errstate(invalid="ignore"):
                 points = points / abs(points).max(axis=1, keepdims=True)
             return points / np.sqrt(np.square(points).sum(axis=1, keepdims=True))
@@ -101,16 +130,39 @@ class GroundCost:
         """Return costs between embedded points, or squared Euclidean distances."""
         if self.is_euclidean:
             cost = euclidean_distances(x, y, squared or self.degree == 2)
-        elif self.name in ("cosine", "correlation"):
+        elif self.is_angular:
             # On unit vectors this form is exactly 0 from a point to itself.
             cost = euclidean_distances(x, y, True) / 2
         else:
             try:
-                cost = cdist(x, y, self._cost, **self._options)
+                cost = distance.cdist(x, y, self._cost, **self._options)
             except ValueError as error:
                 raise ValueError(f"cost={self._cost!r} cannot be used: {error}") from error
         check_non_negative(cost, "The cost")
         return cost
+
+    def largest_between(self, points: Floats) -> float:
+        """Return the largest cost among embedded points, for a norm or an angle.
+
+        Two points are no farther apart than their radii together, which rules out most pairs
+        in few dimensions. If too many remain, that sum stands in for them.
+        """
+        factor, degree = (0.5, 2) if self.is_angular else (1.0, self.degree)
+        radii = (self.between(points, points.mean(axis=0)[None])[:, 0] / factor) ** (1 / degree)
+        order = np.argsort(-radii)
+        points, radii, best, steps = points[order], radii[order], 0.0, 0
+        height = max(1, _SCAN_ARCS // len(points))
+        for first in range(0, len(points), height):
+            last = np.count_nonzero(radii + radii[first] > (best / factor) ** (1 / degree))
+            if last <= first:
+                break
+            if (steps := steps + height * (last - first) * points.shape[1]) > _MOST_SCAN_STEPS:
+                ceiling = float(factor * (2 * radii[first]) ** degree)
+                return min(ceiling, 2.0) if self.is_angular else ceiling
+            best = max(
+                best, float(self.between(points[first:last], points[first : first + height]).max())
+            )
+        return best
 
 
 def _fixed_options(name: str | None, points: Floats) -> dict[str, Any]:

@@ -56,7 +56,8 @@ class PointGeometry(Geometry):
     ) -> None:
         self.points, self.p, self.shape, self.n_bins = points, p, shape, len(points)
         self.ground, self.most_arcs = GroundCost(cost, points), MOST_ARCS
-        ends = _corners(points) if self.ground.degree else points[:8]
+        self._corners = _corners(points)
+        ends = self._corners if self.ground.degree else points[:8]
         embedded = self.ground.embed(ends)
         size = float(self.ground.between(embedded, embedded).max())
         self._cost_unit = safe_unit(size, p)
@@ -121,10 +122,11 @@ class PointGeometry(Geometry):
     def largest_cost(self) -> float:
         if self.matrix is not None:
             return float(self.matrix.max())
-        if self.ground.degree:
+        if self.ground.degree and (self.shape or self.points.shape[1] == 1):
             return self._box_cost(self.points)
-        if self.ground.name in ("cosine", "correlation"):
-            return float((2 / self._cost_unit) ** self.p)
+        if self.ground.degree or self.ground.is_angular:
+            largest = self.ground.largest_between(self.ground.embed(self.points))
+            return float((largest / self._cost_unit) ** self.p)
         if self.n_bins**2 * self.points.shape[1] > _MOST_SCAN_STEPS:
             raise ValueError(
                 "An all-zero row lies at the largest cost, which would take too long to find for "
@@ -134,14 +136,16 @@ class PointGeometry(Geometry):
         return max(float(cost.max()) for cost in self.costs_to(self.points))
 
     def cost_ceiling(self, X: Measures) -> float:
-        if self.ground.degree and X.points is not None:
-            return self._box_cost(np.vstack([_corners(self.points), _corners(X.points)]))
-        known = (
-            self.matrix is not None
-            or self.ground.degree
-            or self.ground.name in ("cosine", "correlation")
-        )
-        return self.largest_cost if known else math.inf
+        if self.matrix is not None:
+            return self.largest_cost
+        if self.ground.degree:
+            others = self.points[:1] if X.points is None else _corners(X.points)
+            return self._box_cost(np.vstack([self._corners, others]))
+        return float((2 / self._cost_unit) ** self.p) if self.ground.is_angular else math.inf
+
+    @property
+    def may_forbid_routes(self) -> bool:
+        return self.ground.name is None
 
     @cached_property
     def is_symmetric(self) -> bool:

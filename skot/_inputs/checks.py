@@ -1,6 +1,7 @@
 """Checks for parameters, which raise a ``ValueError`` that names the cause."""
 
 import math
+import reprlib
 import sys
 import warnings
 from collections.abc import Collection
@@ -19,7 +20,9 @@ def check_number(value: Any, name: str, *, zero: bool = False, optional: bool = 
     is_number = isinstance(value, Real) and not isinstance(value, bool)
     if not (is_number and (0 < value < math.inf or (zero and value == 0))):
         kind = ("a non-negative" if zero else "a positive") + " finite number"
-        raise ValueError(f"{name} must be {kind}{' or None' * optional}, not {value!r}.")
+        raise ValueError(
+            f"{name} must be {kind}{' or None' * optional}, not {reprlib.repr(value)}."
+        )
 
 
 def check_count(value: Any, name: str, *, optional: bool = False) -> None:
@@ -28,14 +31,16 @@ def check_count(value: Any, name: str, *, optional: bool = False) -> None:
         return
     if not isinstance(value, Integral) or isinstance(value, bool) or not 1 <= int(value) < 2**62:
         raise ValueError(
-            f"{name} must be a positive integer{' or None' * optional}, not {value!r}."
+            f"{name} must be a positive integer{' or None' * optional}, not {reprlib.repr(value)}."
         )
 
 
 def check_choice(value: Any, name: str, choices: Collection[Any]) -> None:
     """Require one of a few names or flags."""
     if not isinstance(value, str | bool | np.bool_) or value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+        raise ValueError(
+            f"{name} must be one of {', '.join(map(repr, choices))}, not {reprlib.repr(value)}."
+        )
 
 
 def as_floats(values: Any, name: str) -> Floats:

@@ -1,7 +1,9 @@
 """Read what users hold: their rows, and where they say the bins are."""
 
 import math
-from collections.abc import Callable
+import reprlib
+from collections.abc import Callable, Mapping
+from itertools import combinations
 from numbers import Integral
 from typing import Any
 
@@ -10,10 +12,9 @@ from scipy import sparse
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_non_negative
 
-from skot._core.arrays import Floats
-from skot._core.measures import Measures, pack_clouds
-from skot._inputs.checks import as_floats, check_masses
-from skot.cloud import Cloud
+from skot._geometry.ground import cost_name
+from skot._inputs.labels import Labels, as_labels, index_of, is_reordering, require_same
+from skot.cloud import Cloud, Clouds
 
 SUPPORT_CHOICES = (
     "support='line' for bins on a line, a shape such as (8, 8) for flattened images, 'grid' "
@@ -38,8 +39,13 @@ def check_support(support: Any) -> Any:
         if min(support) < 1:
             raise ValueError(f"support={support} is a shape, so its sides must be positive.")
         return tuple(map(int, support))
+    if isinstance(support, Mapping):
+        raise ValueError(
+            "support must be an array with a row for each column of X. From a dict of vectors, "
+            "use support=list(vectors.values()) with CountVectorizer(vocabulary=list(vectors))."
+        )
     if sparse.issparse(support) or np.ndim(support) not in (1, 2):
-        raise ValueError(f"support={support!r} is not valid. Use {SUPPORT_CHOICES}.")
+        raise ValueError(f"support={reprlib.repr(support)} is not valid. Use {SUPPORT_CHOICES}.")
     points = check_array(
         support, ensure_2d=False, dtype=[np.float64, np.float32], input_name="support"
     )
@@ -54,7 +60,7 @@ def check_support(support: Any) -> Any:
 def check_cost(cost: Any) -> Any:
     """Return ``cost`` as a name, a callable or a square matrix."""
     if isinstance(cost, str) or callable(cost):
-        return cost
+        return cost_name(cost) or cost
     if sparse.issparse(cost) or np.ndim(cost) != 2 or np.shape(cost)[0] != np.shape(cost)[1]:
         raise ValueError(
             "cost must be a name, a callable or a dense (n_bins, n_bins) matrix, not "
@@ -63,16 +69,20 @@ def check_cost(cost: Any) -> Any:
     return check_array(cost, dtype=np.float64, copy=True, input_name="cost")
 
 
-def check_labels_agree(X: Any, **tables: Any) -> None:
-    """Refuse pandas tables that label the bins of ``X`` in another order."""
-    for name, table in tables.items():
-        for labels in (
-            getattr(table, "axes", [])[: 2 if name == "cost" else 1]
-            if hasattr(X, "columns")
-            else ()
-        ):
-            if set(labels) == set(X.columns) and list(labels) != list(X.columns):
-                raise ValueError(f"{name} lists the columns of X in another order. Reindex it.")
+def check_labels_agree(columns: Labels | None, support: Any, cost: Any) -> None:
+    """Refuse a support or a cost whose labels conflict with each other, or with the columns."""
+    named = [
+        ("X", columns),
+        ("support", index_of(support)),
+        ("cost's index", index_of(cost)),
+        ("cost's header", as_labels(getattr(cost, "columns", None))),
+    ]
+    for (first, expected), (second, found) in combinations(named, 2):
+        if is_reordering(expected, found):
+            raise ValueError(f"{second} lists the bins of {first} in another order. Reindex it.")
+        # Labels of another kind, such as "x0" beside a word, say nothing of the order.
+        if isinstance(expected, list) and isinstance(found, list) and set(expected) & set(found):
+            require_same(expected, found, f"{first} and {second} must have the same labels")
 
 
 def check_storage(X: Any) -> None:
@@ -83,65 +93,47 @@ def check_storage(X: Any) -> None:
         X.copy().check_format(full_check=True)
 
 
-def _stack(samples: Any) -> Any:
+def as_sequence(X: Any) -> Any:
+    """Return the samples in a pandas or polars Series as a list, and anything else as it is."""
+    return X.to_list() if hasattr(X, "to_list") else X
+
+
+def stack(samples: Any, advice: str) -> Any:
     """Make one array of a sequence of samples."""
     try:
         X = np.asarray(samples)
         X = np.array(X.tolist()) if X.dtype == object else X
     except ValueError as error:
-        raise ValueError(f"The samples differ in shape. Use {SUPPORT_CHOICES}.") from error
+        raise ValueError(f"The samples differ in shape. {advice}") from error
     if X.size and isinstance(X.flat[0], Cloud):
-        raise ValueError("The samples are Cloud objects, so they need support='clouds'.")
+        raise ValueError("The samples are Cloud objects, but rows of numbers are needed here.")
     return X
 
 
 def read_matrix(X: Any, validate: Validator) -> tuple[Any, tuple[int, ...]]:
     """Return ``X`` as a checked matrix with flat rows, and the shape of one sample."""
+    X = as_sequence(X)
+    if (
+        isinstance(X, list | tuple | np.ndarray)
+        and np.iterable(X)
+        and isinstance(next(iter(X), 0), str)
+    ):
+        raise ValueError(
+            "X holds raw strings. Turn texts into counts first, with "
+            "CountVectorizer(vocabulary=words), and give the words' embeddings as support."
+        )
     if isinstance(X, list | tuple) and X and all(map(sparse.issparse, X)):
         X = sparse.vstack([row.reshape(1, -1) for row in X])
     check_storage(X)
-    if not hasattr(X, "shape") or getattr(X, "dtype", None) == np.dtype(object):
-        X = _stack(X)
+    if (
+        isinstance(X, Clouds)
+        or not hasattr(X, "shape")
+        or getattr(X, "dtype", None) == np.dtype(object)
+    ):
+        X = stack(X, f"Use {SUPPORT_CHOICES}.")
     shape = tuple(X.shape[1:])
     if len(shape) > 1:
         X = (X if sparse.issparse(X) else np.asarray(X)).reshape(X.shape[0], math.prod(shape))
     X = validate(X, accept_sparse="csr", dtype=np.float64)
     check_non_negative(X, "skot: each row is a distribution of mass")
     return X, shape
-
-
-def read_clouds(X: Any) -> Measures:
-    """Check and pack a sequence of clouds."""
-    if sparse.issparse(X) or isinstance(X, Cloud) or not hasattr(X, "__len__") or len(X) == 0:
-        raise ValueError("With support='clouds', X must be a non-empty sequence of clouds.")
-    names: list[Any] = []
-    points: list[Floats] = []
-    weights: list[Floats] = []
-    for k, sample in enumerate(np.asarray(X) if hasattr(X, "columns") else X):
-        cloud = sample if isinstance(sample, Cloud) else Cloud(sample)
-        if hasattr(cloud.points, "columns") and (own := list(cloud.points.columns)) != (
-            names := names or own
-        ):
-            raise ValueError(f"Cloud {k} has columns {own}, but an earlier one has {names}.")
-        places = _read_points(cloud.points, f"Cloud {k}")
-        if points and places.shape[1] != points[0].shape[1]:
-            raise ValueError(
-                f"Cloud {k} has {places.shape[1]} dimensions, but cloud 0 has {points[0].shape[1]}."
-            )
-        points.append(places)
-        if cloud.weights is None:
-            weights.append(np.ones(len(places)))
-        else:
-            weights.append(check_masses(cloud.weights, f"cloud {k}'s weights", len(places)))
-    return pack_clouds(points, weights)
-
-
-def _read_points(points: Any, name: str) -> Floats:
-    places = as_floats(points, name)
-    if places.ndim not in (1, 2):
-        raise ValueError(f"{name} must have shape (n_points, dim), not {places.shape}.")
-    if places.size == 0:
-        raise ValueError(f"{name} is empty: a cloud needs at least one point.")
-    if not np.isfinite(places).all():
-        raise ValueError(f"{name} contains {'NaN' if np.isnan(places).any() else 'infinity'}.")
-    return places.reshape(len(places), -1)

@@ -19,6 +19,13 @@ def make_emd(geometry: Geometry, options: Options) -> Metric:
     return EMD(geometry, options)
 
 
+def require_plans(metric: Metric) -> PlanMetric:
+    """Refuse a metric that does not come from one plan."""
+    if not isinstance(metric, PlanMetric):
+        raise ValueError("This metric has no plan. Use metric='emd' or 'sinkhorn'.")
+    return metric
+
+
 METRICS: dict[str, Callable[[Geometry, Options], Metric]] = {
     "emd": make_emd,
     "sinkhorn": Sinkhorn,
@@ -27,4 +34,4 @@ METRICS: dict[str, Callable[[Geometry, Options], Metric]] = {
     "gaussian": Gaussian,
 }
 
-__all__ = ["METRICS", "Metric", "Options", "PlanMetric", "Prepared", "Tally"]
+__all__ = ["METRICS", "Metric", "Options", "PlanMetric", "Prepared", "Tally", "require_plans"]

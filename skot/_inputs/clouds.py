@@ -1,0 +1,135 @@
+"""Read clouds as users hold them, with few Python steps for each."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from skot._core.arrays import Floats, Ints
+from skot._core.measures import row_reduce
+from skot._inputs.checks import as_floats, check_masses
+from skot._inputs.labels import Labels, as_labels, index_of, matching_order, require_same
+from skot._inputs.rows import as_sequence
+from skot.cloud import Cloud, Clouds
+
+_MOST_COORDINATES = 3  # a table this narrow is one cloud, not samples of so few numbers
+
+
+def _samples(X: Any) -> Any:
+    """Return a table's one column of objects as a list, and likewise a Series."""
+    if getattr(X, "shape", ())[1:] == (1,) and not sparse.issparse(X):
+        column = np.asarray(X)[:, 0]
+        if column.dtype == object and not any(map(np.isscalar, column[:1])):
+            return column.tolist()
+    return as_sequence(X)
+
+
+def holds_clouds(X: Any) -> bool:
+    """Whether the samples say for themselves that they are clouds."""
+    if isinstance(X, Cloud | Clouds):
+        return True
+    X = _samples(X)
+    is_list = isinstance(X, list | tuple) or (isinstance(X, np.ndarray) and X.ndim == 1)
+    return is_list and any(isinstance(sample, Cloud) for sample in X)
+
+
+def read_clouds(X: Any) -> Clouds:
+    """Check a sequence of clouds. The result may share their arrays."""
+    if not isinstance(X, Clouds):
+        X = _samples(X)
+    if sparse.issparse(X) or isinstance(X, Cloud | dict) or not hasattr(X, "__len__") or not len(X):
+        raise ValueError("X must be a non-empty sequence of clouds.")
+    if not isinstance(X, Clouds):
+        X = _join(X)
+    _check_values(X)
+    return X
+
+
+def _join(X: Any) -> Clouds:
+    is_array = isinstance(X, np.ndarray) and X.dtype != object
+    if hasattr(X, "columns") or (is_array and X.ndim == 2 and X.shape[1] <= _MOST_COORDINATES):
+        raise ValueError(
+            "X is one table, but a sequence of clouds is needed. Pass [frame] for one cloud, "
+            "clouds_from_frame(frame, by=...) for one in each group, or list(np.asarray(frame)) "
+            "if each row is a sample of numbers."
+        )
+    if is_array and X.ndim in (2, 3) and X.size:
+        points = as_floats(X, "X").reshape(X.shape[0] * X.shape[1], -1)
+        return Clouds(points, np.ones(len(points)), np.arange(len(X) + 1) * X.shape[1])
+    samples = list(X)
+    tables = [sample.points if isinstance(sample, Cloud) else sample for sample in samples]
+    points, indptr = _join_points(tables)
+    keys = np.fromiter(
+        (sample.key if isinstance(sample, Cloud) else None for sample in samples),
+        object,
+        len(samples),
+    )
+    return Clouds(
+        points,
+        _join_weights(samples, indptr),
+        indptr,
+        None if keys[0] is None else keys,
+        _shared_columns(samples, tables),
+    )
+
+
+def _join_points(tables: list[Any]) -> tuple[Floats, Ints]:
+    arrays = [
+        table
+        if type(table) is np.ndarray and table.dtype.kind in "fiu"
+        else as_floats(table, f"Cloud {k}")
+        for k, table in enumerate(tables)
+    ]
+    arrays = [points[:, None] if points.ndim == 1 else points for points in arrays]
+    dim = arrays[0].shape[1:]
+    for k, points in enumerate(arrays):
+        if points.ndim != 2:
+            raise ValueError(f"Cloud {k} must have shape (n_points, dim), not {points.shape}.")
+        if points.size == 0:
+            raise ValueError(f"Cloud {k} is empty: a cloud needs at least one point.")
+        if points.shape[1:] != dim:
+            raise ValueError(
+                f"Cloud {k} has {points.shape[1]} dimensions, but cloud 0 has {dim[0]}."
+            )
+    return np.concatenate(arrays, dtype=np.float64), np.cumsum([0, *map(len, arrays)])
+
+
+def _join_weights(samples: list[Any], indptr: Ints) -> Floats:
+    weights, ends = np.ones(indptr[-1]), indptr.tolist()
+    for k, cloud in enumerate(samples):
+        if isinstance(cloud, Cloud) and cloud.weights is not None:
+            name, size = f"cloud {k}'s weights", ends[k + 1] - ends[k]
+            own = as_floats(cloud.weights, name)
+            if own.shape != (size,):
+                check_masses(own, name, size)
+            if hasattr(cloud.weights, "iloc"):
+                who = f"Cloud {k}'s points and weights"
+                own = own[matching_order(index_of(cloud.weights), index_of(cloud.points), who)]
+            weights[ends[k] : ends[k + 1]] = own
+    return weights
+
+
+def _shared_columns(samples: list[Any], tables: list[Any]) -> Labels | None:
+    shared = None
+    for k, (sample, table) in enumerate(zip(samples, tables, strict=True)):
+        columns = getattr(table, "columns", getattr(sample, "columns", None))
+        if columns is not None and columns is not shared:
+            own = as_labels(columns)
+            require_same(shared, own, f"Cloud {k} has columns unlike the earlier ones")
+            shared = shared if isinstance(shared, list) else own
+    return shared
+
+
+def _check_values(clouds: Clouds) -> None:
+    """Check all clouds at once, and name the first that is at fault."""
+    if not (sizes := clouds.sizes).all():
+        raise ValueError(f"Cloud {sizes.argmin()} is empty: a cloud needs at least one point.")
+    if not np.isfinite(clouds.points).all():
+        point = np.isfinite(clouds.points).all(axis=1).argmin()
+        fault = "NaN" if np.isnan(clouds.points[point]).any() else "infinity"
+        raise ValueError(
+            f"Cloud {clouds.indptr.searchsorted(point, 'right') - 1} contains {fault}."
+        )
+    least, most = (row_reduce(f, clouds.weights, clouds.indptr) for f in (np.minimum, np.maximum))
+    if not (sound := (least >= 0) & (most > 0) & (most < np.inf)).all():
+        check_masses(clouds[sound.argmin()].weights, f"cloud {sound.argmin()}'s weights")

@@ -1,0 +1,105 @@
+"""The plan between two samples."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_array
+
+from skot._base.docstrings import with_shared_sections
+from skot._base.parameters import Parameters
+from skot._base.space import Space
+from skot._core.arrays import Ints
+from skot._core.measures import Measures, pack_cloud_weights
+from skot._core.resources import require_memory
+from skot._engine.tasks import Runner
+from skot._inputs.clouds import read_clouds
+from skot._inputs.rows import check_storage, is_named
+from skot._metrics import Tally, require_plans
+from skot._metrics.sinkhorn import Sinkhorn
+from skot.cloud import Cloud
+from skot.regularizers import Tsallis
+
+
+@with_shared_sections
+def transport_plan(
+    x: Any,
+    y: Any,
+    *,
+    support: Any = None,
+    cost: Any = "euclidean",
+    p: float = 1,
+    metric: str = "auto",
+    reg: float | None = None,
+    regularizer: str | Tsallis = "entropy",
+    max_iter: int | None = None,
+    tol: float = 1e-6,
+    n_projections: int = 50,
+    random_state: Any = 0,
+    device: str = "cpu",
+    memory: Any = None,
+    n_jobs: int | None = None,
+    verbose: int = 0,
+) -> Any:
+    """Find how much mass goes from each bin of ``x`` to each bin of ``y``.
+
+    This is the plan ``P`` behind `pairwise_distances`, and takes its parameters. The
+    divergence has the plan of ``"sinkhorn"``, and ``"sliced"`` and ``"gaussian"`` have none.
+
+    Parameters
+    ----------
+    x, y : array-like, sparse row or Cloud
+        One sample each, which is scaled to sum 1.
+    {distance_parameters}
+
+    Returns
+    -------
+    plan : csr_array or ndarray of shape (n_bins_x, n_bins_y)
+        Indexed by the samples' own columns or points. It is an ndarray only if it is
+        entropic, and the samples are not sparse.
+
+    Examples
+    --------
+    >>> from skot import transport_plan
+    >>> transport_plan([3, 1, 0], [0, 1, 1], support="line").toarray()
+    array([[0.  , 0.5 , 0.25],
+           [0.  , 0.  , 0.25],
+           [0.  , 0.  , 0.  ]])
+    """
+    parameters = Parameters.of(locals())
+    Runner.checked(n_jobs, verbose, memory)
+    if isinstance(x, Cloud) or isinstance(y, Cloud) or is_named(support, "clouds"):
+        X, Y = (read_clouds([sample]) for sample in (x, y))
+    else:
+        X, Y = _as_one_row(x, "x"), _as_one_row(y, "y")
+    space, left = Space.without_training(parameters, X, "x")
+    right = space.read(Y, partial(check_array, input_name="y"))
+    if not (left.sizes[0] and right.sizes[0]):
+        raise ValueError(f"{'y' if left.sizes[0] else 'x'} is all zero, so it has no plan.")
+    first = np.zeros(1, np.int64)
+    results, plans = require_plans(space.metric).plans(left, right, first, first)
+    space.warn_if_stopped(Tally.of(results))
+    (rows, m), (cols, n) = _user_indices(space, X, left), _user_indices(space, Y, right)
+    plan = sparse.csr_array((plans.mass, (rows[plans.left], cols[plans.right])), (m, n))
+    is_entropic = isinstance(space.metric, Sinkhorn) and space.metric.regularizer is None
+    if is_entropic and not (sparse.issparse(x) or sparse.issparse(y)):
+        require_memory(m * n, "The plan", "Pass x and y as sparse rows.")
+        return plan.toarray()
+    return plan
+
+
+def _as_one_row(sample: Any, name: str) -> Any:
+    if np.ndim(sample) == 2 and np.shape(sample)[0] == 1:
+        return sample
+    if sparse.issparse(sample) and sample.ndim == 2:
+        raise ValueError(f"{name} must be one sample, but has {sample.shape[0]} rows.")
+    check_storage(sample)
+    return [sample]
+
+
+def _user_indices(space: Space, X: Any, packed: Measures) -> tuple[Ints, int]:
+    """Return the user's column or point for each packed entry, and how many there are."""
+    if space.geometry.shares_bins:
+        return space.columns_at(packed.bins), space.geometry.n_bins
+    return pack_cloud_weights(X.points, X.weights, X.indptr)[1], len(X.points)
