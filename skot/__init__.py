@@ -2,11 +2,14 @@
 
 from skot.adaptation import OTDomainAdapter
 from skot.cloud import Cloud, Clouds
+from skot.descriptions import ImageClouds, SeriesClouds
+from skot.embedding import LinearOTEmbedding
 from skot.graph import OTKNeighborsTransformer
 from skot.linear_model import WassersteinLossClassifier
 from skot.neighbors import OTKNeighborsClassifier, OTKNeighborsRegressor
 from skot.pairwise import pairwise_distances
 from skot.plan import transport_plan
+from skot.preprocessing import CloudTransformer, clouds_from_frame
 from skot.regularizers import Tsallis
 from skot.selection import adaptation_scorer, make_adaptation_pipeline
 from skot.transformer import SinkhornDistanceTransformer
@@ -16,17 +19,22 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Cloud",
+    "CloudTransformer",
     "Clouds",
     "History",
+    "ImageClouds",
+    "LinearOTEmbedding",
     "OTDomainAdapter",
     "OTKNeighborsClassifier",
     "OTKNeighborsRegressor",
     "OTKNeighborsTransformer",
+    "SeriesClouds",
     "SinkhornDistanceTransformer",
     "TransportResult",
     "Tsallis",
     "WassersteinLossClassifier",
     "adaptation_scorer",
+    "clouds_from_frame",
     "make_adaptation_pipeline",
     "pairwise_distances",
     "solve",

@@ -69,9 +69,9 @@ class Clouds:
     columns: Any = None
 
     @property
-    def shape(self) -> tuple[int]:
-        """The number of clouds. With a shape, scikit-learn slices them in one step."""
-        return (len(self),)
+    def shape(self) -> tuple[int, int]:
+        """That of one column. With a shape, scikit-learn slices the clouds in one step."""
+        return len(self), 1
 
     @property
     def sizes(self) -> Ints:

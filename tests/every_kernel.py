@@ -27,3 +27,6 @@ for n_bins in (1, 2, 3, 4, 5, 7, 8, 9, 63, 130):
     skot.OTKNeighborsTransformer(2, support=rng.random((3000, 5))).fit_transform(words)
     skot.pairwise_distances(clouds, support="clouds", metric="sliced", n_projections=3)
     skot.solve([1, 2, 3], np.ones(n_bins), rng.random((3, n_bins)), 0.1, unbalanced=1)
+    skot.ImageClouds().fit_transform(rng.random((3, n_bins, 5)))
+    skot.LinearOTEmbedding(n_bins).fit_transform(skot.SeriesClouds().fit_transform(X))
+    skot.transport_plan(X[0], X[1], support="line")

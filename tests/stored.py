@@ -14,6 +14,7 @@ FOLDER = Path(__file__).parent / "stored"
 def answers(model, X):
     methods = ("predict_proba", "predict", "transform", "transport", "inverse_transport")
     found = {name: getattr(model, name)(X) for name in methods if hasattr(model, name)}
+    found = {name: getattr(x, "points", x) for name, x in found.items()}
     return {name: x.toarray() if hasattr(x, "toarray") else x for name, x in found.items()}
 
 
@@ -42,6 +43,12 @@ def fitted():
         skot.SinkhornDistanceTransformer(support=[3, 0, 1, 7], output="kernel").fit(X),
         new,
     )
+    images = rng.random((6, 4, 4, 3))
+    yield "images", skot.ImageClouds(center=True).fit(images), images
+    yield "series", skot.SeriesClouds().fit(X), new
+    yield "cloud_transformer", skot.CloudTransformer(center=True).fit(clouds), clouds
+    yield "embedding", skot.LinearOTEmbedding(3, support="clouds", reg=0.1).fit(clouds), clouds
+    yield "embedding_of_bins", skot.LinearOTEmbedding(3, cost=X[:4]).fit(X), new
     yield "loss", skot.WassersteinLossClassifier().fit(X, y), new
     for method in ("transport", "lpl1", "gaussian", "quantile"):
         yield f"adapter_{method}", skot.OTDomainAdapter(method).fit(X, y, X_target=new), new

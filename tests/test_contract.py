@@ -18,6 +18,7 @@ DISTANCE_ESTIMATORS = [
     skot.OTKNeighborsRegressor(),
     skot.OTKNeighborsTransformer(),
     skot.SinkhornDistanceTransformer(),
+    skot.LinearOTEmbedding(),
 ]
 ESTIMATORS = [
     *DISTANCE_ESTIMATORS,
@@ -30,7 +31,11 @@ ESTIMATORS = [
     skot.SinkhornDistanceTransformer(output="kernel"),
     skot.SinkhornDistanceTransformer(n_landmarks=3, max_iter=3, tol=0),
 ]
-TRANSFORMERS = [skot.SinkhornDistanceTransformer(), skot.OTDomainAdapter()]
+TRANSFORMERS = [
+    skot.LinearOTEmbedding(),
+    skot.SinkhornDistanceTransformer(),
+    skot.OTDomainAdapter(),
+]
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*all-zero rows", "ignore:No X_target")
 
@@ -57,6 +62,22 @@ def test_check_estimator(estimator):
 )
 def test_feature_names_and_set_output(estimator, check):
     check(type(estimator).__name__, estimator)
+
+
+@pytest.mark.parametrize(
+    "estimator", [skot.ImageClouds(), skot.SeriesClouds(), skot.CloudTransformer()], ids=repr
+)
+def test_cloud_makers_pass_the_checks_that_need_no_table(estimator):
+    for check in (
+        checks.check_estimator_cloneable,
+        checks.check_parameters_default_constructible,
+        checks.check_no_attributes_set_in_init,
+        checks.check_get_params_invariance,
+        checks.check_set_params,
+        checks.check_transformers_unfitted,
+        checks.check_get_feature_names_out_error,
+    ):
+        check(type(estimator).__name__, estimator)
 
 
 class AdapterWithTarget(skot.OTDomainAdapter):

@@ -12,6 +12,7 @@ PACKAGE = Path(skot.__file__).parent
 LAYERS = [
     ["__init__"],
     ["plot", "selection"],
+    ["descriptions", "embedding", "preprocessing"],
     [
         "adaptation",
         "graph",
@@ -24,7 +25,7 @@ LAYERS = [
     ],
     ["_base"],
     ["_inputs", "cloud", "regularizers"],
-    ["_engine", "_adaptation"],
+    ["_engine", "_adaptation", "_descriptions"],
     ["_bounds"],
     ["_metrics"],
     ["_solvers"],

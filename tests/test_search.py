@@ -123,3 +123,32 @@ def test_no_queries_by_training_matrix_is_held(rng, options):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 6000**2  # bytes: an eighth of the matrix
+
+
+@given(
+    st.integers(0, 2**32 - 1),
+    st.sampled_from([2, 5, 16]),
+    st.sampled_from([{"p": 1}, {"p": 2}, {"cost": "sqeuclidean"}, {"p": 2, "reg": 0.1}]),
+    st.sampled_from([(1, 0), (1e-100, 0), (1e100, 0), (1, 1e7)]),
+    st.sampled_from([1, 4, 30]),
+)
+def test_dual_ascent_changes_nothing(seed, dim, options, placement, k):
+    rng, (unit, origin) = np.random.default_rng(seed), placement
+    X = [
+        skot.Cloud(rng.integers(3, size=(n, dim)) * unit + origin, rng.random(n) ** 4)
+        for n in rng.integers(1, 40, 40)
+    ]
+    X += [
+        skot.Cloud(x.points + unit * rng.normal(0, 1e-7, x.points.shape), x.weights)
+        for x in X[:4] * 2
+    ]
+    far = skot.Cloud(X[0].points * 1e15)
+    if "reg" in options:
+        options = options | {"reg": unit**2 / 10}
+    assert_search_is_exact(X + X[:3], [*X[:4], far], k, **options)
+
+
+def test_described_images_need_few_solves(digits, tallies):
+    X = skot.ImageClouds().fit_transform(digits[0])
+    skot.OTKNeighborsTransformer(3, p=2).fit(X[100:]).kneighbors(X[:100])
+    assert 300 <= tallies[0].solved < 1000

@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
 from skot._base.parameters import Parameters
-from skot._base.space import Space, warn_of_empty_rows
+from skot._base.space import FAR_FROM_ALL, Space, warn_of_empty_rows
 from skot._bounds import make_index
 from skot._bounds.base import Index
 from skot._core.arrays import Ints
@@ -146,6 +146,7 @@ class DistanceEstimator(Estimator):
     verbose: int
     memory: Any
     _fitted: TrainingRows
+    _empty_rows_are = FAR_FROM_ALL
     _restore = staticmethod(TrainingRows.from_plain)
 
     @property
@@ -161,7 +162,7 @@ class DistanceEstimator(Estimator):
         space, measures = Space.from_data(
             Parameters.of(vars(self)), X, partial(validate_data, self), may_learn=True
         )
-        warn_of_empty_rows(X=measures)
+        warn_of_empty_rows(self._empty_rows_are, X=measures)
         return TrainingRows(space, measures)
 
     def _keep(self, rows: TrainingRows) -> None:
@@ -171,11 +172,13 @@ class DistanceEstimator(Estimator):
         self.effective_metric_ = rows.space.parameters.metric
         self.n_iter_ = max(1, rows.sample_work().n_iter)
 
+    def _read_rows(self, X: Any) -> Measures:
+        measures = self._fitted.space.read(X, partial(validate_data, self, reset=False))
+        warn_of_empty_rows(self._empty_rows_are, X=measures)
+        return measures
+
     def _read_queries(self, X: Any) -> Prepared:
-        space = self._fitted.space
-        measures = space.read(X, partial(validate_data, self, reset=False))
-        warn_of_empty_rows(X=measures)
-        return space.metric.prepare(measures)
+        return self._fitted.space.metric.prepare(self._read_rows(X))
 
     def _runner(self, X: Prepared, Y: Prepared) -> Runner:
         runner = Runner.checked(self.n_jobs, self.verbose, self.memory)
@@ -188,4 +191,17 @@ class DistanceEstimator(Estimator):
         tags.input_tags.three_d_array = (
             clouds or is_named(self.support, "grid") or isinstance(self.support, tuple)
         )
+        return tags
+
+
+class CloudMaker(TransformerMixin, Estimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+    """A transformer whose output is clouds. Subclasses also pass ``auto_wrap_output_keys``."""
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Do nothing: clouds are not a table, but a Pipeline passes this call to every step."""
+        return self
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array, tags.transformer_tags.preserves_dtype = True, []
         return tags

@@ -27,7 +27,7 @@ from skot._metrics import METRICS, Options, Tally
 from skot._solvers.convex.regularizers import find_regularizer
 from skot._solvers.exact.pairs import MOST_BINS
 
-_FAR_FROM_ALL = "are at 0 from each other, and as far as possible from the rest"
+FAR_FROM_ALL = "are at 0 from each other, and as far as possible from the rest"
 
 
 class Space:
@@ -169,7 +169,7 @@ class Space:
             )
 
 
-def warn_of_empty_rows(consequence: str = _FAR_FROM_ALL, **named: Measures) -> None:
+def warn_of_empty_rows(consequence: str = FAR_FROM_ALL, **named: Measures) -> None:
     """Name the all-zero rows of each input, in one warning."""
     parts = []
     for name, measures in named.items():

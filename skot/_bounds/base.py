@@ -37,6 +37,9 @@ class Probe(ABC):
     def first_bounds(self) -> Floats:
         """Return a bound for each query and training row."""
 
+    def refine(self, frontier: Frontier, limits: Floats, k: int) -> None:  # noqa: B027
+        """Raise bounds before any solve, for the ``k`` nearest rows, or for all if it is 0."""
+
     def solve(self, q: Ints, rows: Ints, limits: Floats) -> tuple[Floats, Tally]:
         """Return the costs from ``queries[q]`` to ``rows``; perhaps inf if past ``limits[q]``."""
         results = self.metric.costs(self.X, self.train, self.queries[q], rows)

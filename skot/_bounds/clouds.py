@@ -1,23 +1,30 @@
 """Search bounds for clouds and large grids, whose costs are made when they are needed."""
 
+from typing import Any
+
 import numpy as np
 
+from skot._bounds.ascent import MOST_POINTS, AscentBound
 from skot._bounds.base import Probe
 from skot._bounds.projections import ProjectionBound
 from skot._bounds.screening import WITNESSES_PER_ROUND, ExactIndex, ExactProbe
 from skot._bounds.witnesses import Frontier, Witnesses, exact_witnesses, new_witnesses
 from skot._core.arrays import Floats, Ints
 from skot._core.blocks import Side
+from skot._core.interrupts import check_stop
 from skot._geometry import PointGeometry
 from skot._metrics.base import Metric, Prepared
 from skot._metrics.emd import EMD
 
 _ARCS_AT_ONCE = 2**17
+_MANY_LEFT = 16
+_FEW_DIMENSIONS = 3  # with more, projections rule out too few rows to save any ascent
+_FEW_POINTS = 16  # with fewer, an ascent is as quick as comparing projections
 _TRIAL_ROWS, _WORTHWHILE_SHARE = 24, 0.15
 
 
 class CloudIndex(ExactIndex):
-    """Bounds by projections first, then by solved pairs' potentials on the rows that remain."""
+    """Bounds by projections, then by dual ascent, or else by solved pairs' potentials."""
 
     least_batch = WITNESSES_PER_ROUND
 
@@ -25,9 +32,14 @@ class CloudIndex(ExactIndex):
         super().__init__(metric, exact, train, tol)
         assert isinstance(exact.geometry, PointGeometry)
         self.geometry = exact.geometry
-        self.bound = (
-            ProjectionBound(self.geometry, train.measures) if self.geometry.power >= 1 else None
-        )
+        geometry, rows = self.geometry, train.measures
+        is_euclidean = geometry.ground.is_euclidean and geometry.power in (1, 2)
+        self.ascent = self.bound = None
+        if is_euclidean and not geometry.shares_bins and rows.sizes.max() <= MOST_POINTS:
+            self.ascent, self.least_batch = AscentBound(geometry, rows), 1
+        pays = geometry.points.shape[1] <= _FEW_DIMENSIONS and rows.sizes.mean() > _FEW_POINTS
+        if geometry.power >= 1 and (pays or not self.ascent):
+            self.bound = ProjectionBound(geometry, rows)
 
     def probe(self, X: Prepared, queries: Ints) -> Probe:
         return _CloudProbe(self, X, queries)
@@ -41,7 +53,29 @@ class _CloudProbe(ExactProbe):
             return np.zeros((len(self.queries), len(self.train)))
         return self.index.bound(self.X.measures, self.queries) - self.margin
 
+    def refine(self, frontier: Frontier, limits: Floats, k: int) -> None:
+        self._guessed = np.full(len(limits), k > 0)
+        for q in np.flatnonzero(frontier.size) if self.index.ascent else ():
+            self._ascend(frontier, q, limits[q], k)
+
+    def _ascend(self, frontier: Frontier, q: Any, limit: float, k: int) -> None:
+        assert self.index.ascent
+        check_stop()
+        rows, lower = frontier.rows[q, : frontier.size[q]], frontier.lower[q, : frontier.size[q]]
+        query = self.X.measures.take(self.queries[q : q + 1])
+        lower += self.margin
+        self.index.ascent.raise_bounds(query, rows, lower, limit + self.margin, k)
+        lower -= self.margin
+
     def tighten(self, frontier: Frontier, limits: Floats) -> None:
+        if self.index.ascent:
+            # Where the guess at the limit was much too low, ascend again toward the real one.
+            for q in np.flatnonzero(
+                self._guessed & (limits < np.inf) & (frontier.size > _MANY_LEFT)
+            ):
+                self._ascend(frontier, q, limits[q], 0)
+                self._guessed[q] = False
+            return
         owners, potentials = self.latest
         for q in np.unique(owners):
             size = frontier.size[q]

@@ -2,7 +2,8 @@
 
 LLVM vectorises short loops badly, and float sums only under ``fastmath``. Lanes give
 vector instructions on any processor, with a fixed order of summation. They support
-``+ - * / ^ & << >> < > ==``, ``min`` and ``max``, lane by lane.
+``+ - * / ^ & << >> < > ==``, ``min`` and ``max``, lane by lane. Numbers of 32 bits come
+sixteen at a time, without comparisons or reductions.
 """
 
 import operator
@@ -25,7 +26,7 @@ from numba.extending import (
 
 from skot._core.arrays import Floats
 
-WIDTH = 4
+WIDTH, SINGLE_WIDTH = 4, 16
 
 
 @register_jitable
@@ -43,10 +44,11 @@ def aligned(rows: int, columns: int) -> Floats:
 
 
 class Lanes(types.Type):
-    """The Numba type of ``WIDTH`` numbers held in one register."""
+    """The Numba type of numbers that are worked on together."""
 
     def __init__(self, dtype: Any) -> None:
         self.dtype = dtype
+        self.width = SINGLE_WIDTH if getattr(dtype, "bitwidth", 0) == 32 else WIDTH
         super().__init__(name=f"Lanes({dtype})")
 
 
@@ -55,7 +57,7 @@ class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: Lanes) -> None:
         mask = lanes.dtype == types.boolean
         element = ir.IntType(1) if mask else manager.lookup(lanes.dtype).get_value_type()
-        super().__init__(manager, lanes, ir.VectorType(element, WIDTH))
+        super().__init__(manager, lanes, ir.VectorType(element, lanes.width))
 
 
 def _emit(result: Any, arguments: tuple[Any, ...], build: Callable[..., Any]) -> Any:
@@ -68,7 +70,7 @@ def _shuffle(builder: Any, x: Any, y: Any, order: list[int]) -> Any:
 
 
 def _combine(builder: Any, operation: Any, x: Any, y: Any) -> Any:
-    is_float = isinstance(x.type.element, ir.DoubleType)
+    is_float = isinstance(x.type.element, ir.DoubleType | ir.FloatType)
     if operation in (min, max):
         order = operator.lt if operation is min else operator.gt
         return builder.select(_combine(builder, order, x, y), x, y)
@@ -116,7 +118,10 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     else:
         index = [context.cast(builder, values[1], index_type, types.intp)]
     if context.enable_boundscheck:
-        last = [*index[:-1], builder.add(index[-1], index[-1].type(WIDTH - 1))]
+        last = [
+            *index[:-1],
+            builder.add(index[-1], index[-1].type(Lanes(array_type.dtype).width - 1)),
+        ]
         cgutils.get_item_pointer(context, builder, array_type, array, last, boundscheck=True)
     return cgutils.get_item_pointer(context, builder, array_type, array, index)
 
@@ -171,12 +176,13 @@ def sqrt(_: Any, x: Any) -> Any:
 
 def _call(name: str, builder: Any, *values: Any) -> Any:
     kind = ir.FunctionType(values[0].type, [value.type for value in values])
-    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f64")
+    suffix = f"v{values[0].type.count}{values[0].type.element.intrinsic_name}"
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.{suffix}")
     return builder.call(function, values)
 
 
 def _pack(builder: Any, *numbers: Any) -> Any:
-    vector = ir.Constant(ir.VectorType(numbers[0].type, WIDTH), ir.Undefined)
+    vector = ir.Constant(ir.VectorType(numbers[0].type, len(numbers)), ir.Undefined)
     for position, number in enumerate(numbers):
         vector = builder.insert_element(vector, number, ir.IntType(32)(position))
     return vector
@@ -193,7 +199,8 @@ def pack(_: Any, w: Any, x: Any, y: Any, z: Any) -> Any:
 def splat(_: Any, number: Any) -> Any:
     """Put one number in every lane."""
     dtype = types.unliteral(number)
-    return _emit(Lanes(dtype), (dtype,), lambda builder, x: _pack(builder, *[x] * WIDTH))
+    lanes = Lanes(dtype)
+    return _emit(lanes, (dtype,), lambda builder, x: _pack(builder, *[x] * lanes.width))
 
 
 @intrinsic
@@ -240,18 +247,23 @@ def totals(_: Any, w: Any, x: Any, y: Any, z: Any) -> Any:
     return _emit(w, (w, x, y, z), build)
 
 
+def _reinterpret(x: Lanes, dtype: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.bitcast(values[0], context.get_value_type(signature.return_type))
+
+    return Lanes(dtype)(x), build
+
+
 @intrinsic
 def as_floats(_: Any, bits: Any) -> Any:
     """Read integer lanes' bits as floats."""
-    kind = ir.VectorType(ir.DoubleType(), WIDTH)
-    return _emit(Lanes(types.float64), (bits,), lambda builder, x: builder.bitcast(x, kind))
+    return _reinterpret(bits, types.float64 if bits.width == WIDTH else types.float32)
 
 
 @intrinsic
 def as_bits(_: Any, numbers: Any) -> Any:
     """Read float lanes' bits as integers."""
-    kind = ir.VectorType(ir.IntType(64), WIDTH)
-    return _emit(Lanes(types.int64), (numbers,), lambda builder, x: builder.bitcast(x, kind))
+    return _reinterpret(numbers, types.int64 if numbers.width == WIDTH else types.int32)
 
 
 @intrinsic

@@ -1,5 +1,6 @@
 """Users' rows in one packed form: sparse, and scaled to sum 1."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -59,6 +60,16 @@ class Measures:
         bins = np.arange(len(entries), dtype=np.uint32)
         return Measures(indptr, bins, self.weights[entries], self.points[entries])
 
+    def by_size(self, most_entries: int) -> Iterator[tuple[Ints, Ints]]:
+        """Yield batches of non-empty rows of one size, and a table of where their entries are."""
+        order = self.sizes.argsort(kind="stable")
+        for rows in np.split(order, np.flatnonzero(np.diff(self.sizes[order])) + 1):
+            if size := int(self.sizes[rows[0]]):
+                step = max(1, most_entries // size)
+                for first in range(0, len(rows), step):
+                    some = rows[first : first + step]
+                    yield some, self.indptr[some, None] + np.arange(size)
+
     def to_sparse(self, n_bins: int) -> Any:
         """Return the rows as a SciPy array."""
         return sparse.csr_array((self.weights, self.bins, self.indptr), (len(self), n_bins))
@@ -108,3 +119,11 @@ def pack_clouds(points: Floats, weights: Floats, indptr: Ints) -> Measures:
     places = points.take(kept, axis=0).astype(np.float64, copy=False)
     places += 0.0  # -0.0 becomes 0.0
     return Measures(rows.indptr, np.arange(len(kept), dtype=np.uint32), rows.weights, places)
+
+
+def centre_clouds(points: Floats, weights: Floats, indptr: Ints) -> None:
+    """Move each cloud's centre of mass to the origin, in place."""
+    sizes = np.diff(indptr)
+    shares = weights / np.repeat(row_reduce(np.maximum, weights, indptr), sizes)
+    shares /= np.repeat(row_reduce(np.add, shares, indptr), sizes)
+    points -= np.repeat(row_reduce(np.add, points * shares[:, None], indptr), sizes, axis=0)

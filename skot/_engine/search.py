@@ -138,6 +138,8 @@ def _best_first(
     geometry, most_pairs, left = search.metric.geometry, search.pairs_per_tile, frontier.size
     limits = geometry.to_cost(found.limits[slots] * _ROOT_SLACK)
     drop_beyond(frontier, limits)
+    probe.refine(frontier, limits, found.needed)
+    drop_beyond(frontier, limits)
     total, (solved, stalls) = Tally(), np.zeros((2, len(slots)), np.int64)
     batches = np.full(len(slots), max(1, found.needed))
     while active := int(np.count_nonzero(left)):

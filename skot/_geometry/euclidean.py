@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from skot._core.arrays import Floats
-from skot._core.jit import kernel
+from skot._core.arrays import Floats, Ints
+from skot._core.jit import helper, kernel
 from skot._core.lanes import WIDTH, fma, load, splat, sqrt, store
 
 _PANEL = 2 * WIDTH
@@ -11,22 +11,55 @@ _PANEL = 2 * WIDTH
 
 def euclidean_distances(x: Floats, y: Floats, squared: bool) -> Floats:
     """Return all distances. Each has the same bits whatever the batch."""
-    (m, dim), n = x.shape, len(y)
-    columns = np.zeros((-(-n // _PANEL) * _PANEL, dim))
-    columns[:n] = y
-    panels = columns.reshape(-1, _PANEL, dim).transpose(0, 2, 1).copy()
-    out = np.empty((m, n))
-    _fill(np.require(x, np.float64, ["C", "W"]), panels, squared, np.empty(_PANEL), out)
+    ends = np.array([[0, len(x)], [0, len(y)]])
+    return paired_distances(x, ends[:1], y, ends[1:], squared)
+
+
+def paired_distances(x: Floats, rows: Ints, y: Floats, columns: Ints, squared: bool) -> Floats:
+    """Stack the distances between each span of ``rows`` and its own span of ``columns``.
+
+    A span is a start and a stop. Narrower matrices are padded with zeros.
+    """
+    width = int((columns[:, 1] - columns[:, 0]).max())
+    out = np.empty((int((rows[:, 1] - rows[:, 0]).sum()), width))
+    panels = np.zeros((-(-width // _PANEL), y.shape[1], _PANEL))
+    x, y = (np.require(z, np.float64, ["C", "W"]) for z in (x, y))
+    _fill_pairs(x, rows, y, columns, squared, panels, np.empty(_PANEL), out)
     return out
 
 
 @kernel
-def _fill(x: Floats, panels: Floats, squared: bool, edge: Floats, out: Floats) -> None:
+def _fill_pairs(
+    x: Floats,
+    rows: Ints,
+    y: Floats,
+    columns: Ints,
+    squared: bool,
+    panels: Floats,
+    edge: Floats,
+    out: Floats,
+) -> None:
+    top = 0
+    for k in range(len(rows)):
+        m, n = rows[k, 1] - rows[k, 0], columns[k, 1] - columns[k, 0]
+        if k == 0 or columns[k, 0] != columns[k - 1, 0]:
+            for j in range(n):
+                for d in range(y.shape[1]):
+                    panels[j // _PANEL, d, j % _PANEL] = y[columns[k, 0] + j, d]
+        _fill(x[rows[k, 0] : rows[k, 1]], panels, n, squared, edge, out[top : top + m])
+        for i in range(top, top + m):
+            for j in range(n, out.shape[1]):
+                out[i, j] = 0.0
+        top += m
+
+
+@helper
+def _fill(x: Floats, panels: Floats, n: int, squared: bool, edge: Floats, out: Floats) -> None:
     """Work on four rows and a panel of columns at a time, which just fill the registers."""
-    m, n = out.shape
+    m = len(out)
     for i in range(0, m, 4):
         i1, i2, i3 = min(i + 1, m - 1), min(i + 2, m - 1), min(i + 3, m - 1)
-        for panel in range(len(panels)):
+        for panel in range(-(-n // _PANEL)):
             a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = splat(0.0)
             for k in range(x.shape[1]):
                 a, b = load(panels, (panel, k, 0)), load(panels, (panel, k, WIDTH))

@@ -88,9 +88,15 @@ class PointGeometry(Geometry):
     def costs(self, x: Floats, y: Floats) -> Floats:
         """Return the costs between two arrays of the user's points."""
         x, y = self.ground.embed(x), self.ground.embed(y)
-        if self.ground.name == "euclidean" and self.p == 2 and self._cost_unit == 1.0:
-            return self.ground.between(x, y, squared=True)
-        cost = self.ground.between(x, y)
+        return self._powered(self.ground.between(x, y, self._squares_are_costs))
+
+    @property
+    def _squares_are_costs(self) -> bool:
+        return self.ground.name == "euclidean" and self.p == 2 and self._cost_unit == 1.0
+
+    def _powered(self, cost: Floats) -> Floats:
+        if self._squares_are_costs:
+            return cost
         return raise_to(cost if self._cost_unit == 1.0 else cost / self._cost_unit, self.p)
 
     def costs_to(self, points: Floats) -> Iterator[Floats]:
@@ -245,14 +251,6 @@ class PointGeometry(Geometry):
             else:
                 first_half = y_index < len(y_rows) // 2
             pending += [index[first_half], index[~first_half]]
-
-
-class CloudGeometry(PointGeometry):
-    """Each row brings its own points. ``points`` are examples, which set the scale."""
-
-    shares_bins = False
-    matrix = None
-    spread = None
 
 
 def require_euclidean(geometry: Geometry, metric: str) -> PointGeometry:

@@ -15,7 +15,7 @@ from skot.cloud import Cloud, Clouds
 _MOST_COORDINATES = 3  # a table this narrow is one cloud, not samples of so few numbers
 
 
-def _samples(X: Any) -> Any:
+def as_samples(X: Any) -> Any:
     """Return a table's one column of objects as a list, and likewise a Series."""
     if getattr(X, "shape", ())[1:] == (1,) and not sparse.issparse(X):
         column = np.asarray(X)[:, 0]
@@ -28,7 +28,7 @@ def holds_clouds(X: Any) -> bool:
     """Whether the samples say for themselves that they are clouds."""
     if isinstance(X, Cloud | Clouds):
         return True
-    X = _samples(X)
+    X = as_samples(X)
     is_list = isinstance(X, list | tuple) or (isinstance(X, np.ndarray) and X.ndim == 1)
     return is_list and any(isinstance(sample, Cloud) for sample in X)
 
@@ -36,7 +36,7 @@ def holds_clouds(X: Any) -> bool:
 def read_clouds(X: Any) -> Clouds:
     """Check a sequence of clouds. The result may share their arrays."""
     if not isinstance(X, Clouds):
-        X = _samples(X)
+        X = as_samples(X)
     if sparse.issparse(X) or isinstance(X, Cloud | dict) or not hasattr(X, "__len__") or not len(X):
         raise ValueError("X must be a non-empty sequence of clouds.")
     if not isinstance(X, Clouds):
@@ -69,7 +69,7 @@ def _join(X: Any) -> Clouds:
         _join_weights(samples, indptr),
         indptr,
         None if keys[0] is None else keys,
-        _shared_columns(samples, tables),
+        shared_columns(samples, "Cloud"),
     )
 
 
@@ -109,13 +109,16 @@ def _join_weights(samples: list[Any], indptr: Ints) -> Floats:
     return weights
 
 
-def _shared_columns(samples: list[Any], tables: list[Any]) -> Labels | None:
+def shared_columns(samples: Any, kind: str) -> Labels | None:
+    """Return the column labels of those samples that have any, which must agree."""
     shared = None
-    for k, (sample, table) in enumerate(zip(samples, tables, strict=True)):
-        columns = getattr(table, "columns", getattr(sample, "columns", None))
+    for k, sample in enumerate(samples):
+        columns = getattr(sample, "columns", None)
+        if isinstance(sample, Cloud):
+            columns = getattr(sample.points, "columns", columns)
         if columns is not None and columns is not shared:
             own = as_labels(columns)
-            require_same(shared, own, f"Cloud {k} has columns unlike the earlier ones")
+            require_same(shared, own, f"{kind} {k} has columns unlike the earlier ones")
             shared = shared if isinstance(shared, list) else own
     return shared
 

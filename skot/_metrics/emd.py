@@ -9,7 +9,11 @@ from skot._solvers.problem import Arcs, Pairs, Results, new_arcs, new_results
 
 
 class EMD(PlanMetric):
-    """The least cost of moving one row onto the other, by the network simplex."""
+    """The least cost of moving one row onto the other, by the network simplex.
+
+    It ignores ``start``: a basis built from earlier potentials, even the optimal ones, takes
+    as many pivots as the greedy one, or more.
+    """
 
     def _solve(
         self,
@@ -20,7 +24,6 @@ class EMD(PlanMetric):
         *,
         potentials: bool,
         cancel: bool,
-        start: Results | None = None,
         arcs: Arcs | None = None,
     ) -> Results:
         out = new_results(len(i), *((X.sizes[i].max(), Y.sizes[j].max()) if potentials else ()))
@@ -29,8 +32,7 @@ class EMD(PlanMetric):
             pairs = Pairs(patch.left, patch.right, swapped[patch.where])
             block = patch.block if cancel else patch.block.moving_all()
             own = new_arcs(len(pairs.left), arcs.mass.shape[1] if arcs else 0)
-            guess = start.take(patch.where) if start else None
-            out.put(patch.where, exact_pairs(block, pairs, potentials, guess, own))
+            out.put(patch.where, exact_pairs(block, pairs, potentials, own))
             for whole, part in zip(arcs or (), own, strict=False):
                 whole[patch.where] = part
         return out
@@ -44,7 +46,7 @@ class EMD(PlanMetric):
         potentials: bool = False,
         start: Results | None = None,
     ) -> Results:
-        return self._solve(X, Y, i, j, potentials=potentials, cancel=not potentials, start=start)
+        return self._solve(X, Y, i, j, potentials=potentials, cancel=not potentials)
 
     def solve_net(self, X: Measures, Y: Measures, i: Ints, j: Ints) -> Results:
         """Solve with potentials only where mass must move, and ``-inf`` elsewhere: faster."""
@@ -54,5 +56,5 @@ class EMD(PlanMetric):
         self, X: Measures, Y: Measures, i: Ints, j: Ints, start: Results | None = None
     ) -> tuple[Results, Plans]:
         arcs = new_arcs(len(i), (X.sizes[i] + Y.sizes[j]).max() - 1)
-        out = self._solve(X, Y, i, j, potentials=True, cancel=False, start=start, arcs=arcs)
+        out = self._solve(X, Y, i, j, potentials=True, cancel=False, arcs=arcs)
         return out, Plans.of_arcs(arcs, X.indptr[i], Y.indptr[j])

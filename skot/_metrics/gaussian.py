@@ -1,6 +1,6 @@
 """W2 between the Gaussians that have the rows' means and covariances."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from skot._geometry.ground import raise_to
 from skot._metrics.base import Metric, Options, Prepared
 from skot._solvers.bures import squared_bures
 from skot._solvers.problem import Results, new_results
+
+_FLOATS_AT_ONCE = 2**16
 
 
 class Moments(NamedTuple):
@@ -50,13 +52,13 @@ class Gaussian(Metric):
         out = Moments(
             anchor, mean, np.zeros((rank.sum() + 1, self.dim)), rank.cumsum() - rank, rank
         )
-        for row in np.flatnonzero(rank).tolist():
-            bins, weights = measures.side.row(row)
-            points = self.geometry.coordinates(measures, bins)
-            anchor[row], points = points[0], points - points[0]
-            mean[row] = weights @ points
-            factor = np.linalg.qr((points - mean[row]) * np.sqrt(weights)[:, None], mode="r")
-            out.factors[out.start[row] : out.start[row] + rank[row]] = factor
+        for rows, entries in measures.by_size(_FLOATS_AT_ONCE // self.dim):
+            points = self.geometry.coordinates(measures, measures.bins[entries])
+            anchor[rows], points = points[:, 0], points - points[:, :1]
+            weights = measures.weights[entries][:, :, None]
+            mean[rows] = (weights.mT @ points)[:, 0]
+            factors: Any = np.linalg.qr((points - mean[rows, None]) * np.sqrt(weights), mode="r")
+            out.factors[out.start[rows, None] + np.arange(factors.shape[1])] = factors
         return Prepared(measures, out)
 
     def effort(self, m: float, n: float) -> float:

@@ -7,6 +7,8 @@ from skot._core.measures import Measures, row_reduce
 from skot._geometry import PointGeometry
 from skot._solvers.line import Quantiles, accumulate
 
+_FLOATS_AT_ONCE = 2**16
+
 
 def quantiles(measures: Measures, positions: Floats, weights: Floats) -> Quantiles:
     """Describe rows whose entries are sorted in each slice (row) of ``positions``."""
@@ -23,13 +25,13 @@ def project(
 ) -> Quantiles:
     """Sort each row along each direction, on its own so that the batch changes no bit."""
     positions, weights = np.empty((2, len(directions), len(measures.bins)))
-    for first, last in zip(measures.indptr, measures.indptr[1:], strict=False):
-        along = directions @ (geometry.coordinates(measures, measures.bins[first:last]) - origin).T
-        own = measures.weights[first:last]
-        if (own == own[:1]).all():
-            positions[:, first:last], weights[:, first:last] = np.sort(along), own
+    for _, entries in measures.by_size(_FLOATS_AT_ONCE // max(directions.shape)):
+        points = geometry.coordinates(measures, measures.bins[entries]) - origin
+        along, own = (directions @ points.mT).swapaxes(0, 1), measures.weights[entries]
+        if (own == own[:, :1]).all():
+            positions[:, entries], weights[:, entries] = np.sort(along), own
         else:
             order = along.argsort()
-            positions[:, first:last] = np.take_along_axis(along, order, axis=1)
-            weights[:, first:last] = own[order]
+            positions[:, entries] = np.take_along_axis(along, order, axis=2)
+            weights[:, entries] = np.take_along_axis(own[None], order, axis=2)
     return quantiles(measures, positions, weights)

@@ -91,15 +91,12 @@ class Marginal(NamedTuple):
     mass: Floats
     offset: Indices  # an arc's cost lies at the sum of its two ends' offsets
     entry: Indices  # where the bin is among its row's non-empty bins
-    guess: Floats  # potentials to start from; the first is NaN if there are none
 
 
 def new_marginal(size: int) -> Marginal:
     """Allocate for up to ``size`` bins, with room to pad."""
-    offset, entry = np.zeros((2, size + WIDTH), np.uint32)
-    mass, guess = np.zeros((2, size + WIDTH))
-    guess[0] = np.nan
-    return Marginal(mass, offset, entry, guess)
+    room = size + WIDTH
+    return Marginal(np.zeros(room), np.zeros(room, np.uint32), np.zeros(room, np.uint32))
 
 
 def oriented_shape(shape: tuple[int, ...], pairs: Pairs) -> tuple[int, int]:

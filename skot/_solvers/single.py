@@ -46,11 +46,8 @@ class Solution(NamedTuple):
 
 def solve_exact(a: Floats, b: Floats, cost: Floats) -> Solution:
     """Solve without a regulariser, for masses that sum to 1."""
-    (out, arcs), plan = exact_plan(a, b, cost), np.zeros(cost.shape)
-    used, value = arcs.mass > 0, float(out.values[0])
-    plan[arcs.row[used], arcs.col[used]] = arcs.mass[used]
-    f, g = out.left_potential[0], out.right_potential[0]
-    return Solution(plan, value, value, f, g, int(out.n_iter[0]), True)
+    plan, value, f, g, pivots = exact_plan(a, b, cost)
+    return Solution(plan, value, value, f, g, pivots, True)
 
 
 def solve_entropic(

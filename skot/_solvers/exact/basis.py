@@ -12,14 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skot._core.arrays import Floats, Indices, Ints
+from skot._core.arrays import Indices, Ints
 from skot._core.interrupts import stop_flag
 from skot._core.jit import helper
 from skot._core.lanes import WIDTH, load, pack, padded, smallest, splat, store, where
 
 Node = int | np.uint32
 FAR = 2**62  # beyond any reduced cost
-_MOST_GUESS = 2.0**59  # keeps a cost less its column's guess below FAR
 _INDEX = 2**24 - 1  # the greedy start keeps an index in these low bits of a cost
 
 
@@ -68,25 +67,16 @@ def _contains(subtree: Ints, node: Node, other: int) -> bool:
 
 
 @helper
-def _centre_costs(tree: Tree, m: int, n: int, guess: Floats, scale: float) -> None:
-    """Rank arcs by cost less row and column means, which takes fewer pivots than raw cost.
-
-    A ``guess`` at the columns' potentials takes the place of their means.
-    """
+def _centre_costs(tree: Tree, m: int, n: int) -> None:
+    """Rank arcs by cost less row and column means, which takes fewer pivots than raw cost."""
     cost, discount = tree.cost, tree.potential
-    if math.isnan(guess[0]):
-        for j in range(0, n, WIDTH):
-            column_sum = splat(0)
-            for i in range(m):
-                column_sum = column_sum + load(cost, (i, j))
-            store(discount, j, column_sum)
-        for j in range(n):
-            discount[j] = int(discount[j] / m)
-    else:
-        for j in range(n):
-            discount[j] = int(min(max((guess[j] - guess[0]) * scale, -_MOST_GUESS), _MOST_GUESS))
+    for j in range(0, n, WIDTH):
+        column_sum = splat(0)
+        for i in range(m):
+            column_sum = column_sum + load(cost, (i, j))
+        store(discount, j, column_sum)
     for j in range(n):
-        discount[j] = (-discount[j] & ~_INDEX) + j
+        discount[j] = (-int(discount[j] / m) & ~_INDEX) + j
     store(discount, n, splat(0))
     for i in range(m):
         row_sum = 0
@@ -105,7 +95,7 @@ def _cheapest(tree: Tree, i: int, n: int) -> int:
 
 
 @helper
-def start_greedily(tree: Tree, m: int, n: int, guess: Floats, scale: float) -> None:
+def start_greedily(tree: Tree, m: int, n: int) -> None:
     """Build a basis from the balanced, positive node masses in ``tree.flow``."""
     cost, flow, potential, first_row = tree.cost, tree.flow, tree.potential, padded(n)
     words = padded((first_row + m + 63) >> 6)
@@ -113,7 +103,7 @@ def start_greedily(tree: Tree, m: int, n: int, guess: Floats, scale: float) -> N
         for w in range(0, words, WIDTH):
             store(tree.subtree, (node, w), splat(0))
         tree.subtree[node, node >> 6] = 1 << (node & 63)
-    _centre_costs(tree, m, n, guess, scale)
+    _centre_costs(tree, m, n)
     step, columns_left, column = 0, n, 0
     for _ in range(m):
         most_urgent = splat(FAR)

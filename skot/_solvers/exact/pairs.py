@@ -5,8 +5,8 @@ from functools import partial
 import numpy as np
 
 from skot._core.arrays import Floats
-from skot._core.blocks import Block
-from skot._core.interrupts import run_stoppably
+from skot._core.blocks import Block, flat_cost
+from skot._core.interrupts import check_stop, run_stoppably
 from skot._core.jit import helper, kernel
 from skot._core.lanes import padded
 from skot._core.resources import fits_in_memory
@@ -28,7 +28,8 @@ from skot._solvers.problem import (
 MOST_BINS = 16_384
 # Our tree takes a bit for each two bins, and its pivots take minutes beyond this.
 _MOST_BINS_AFTER_POT = 2**18
-_NO_ARCS, _NO_START = new_arcs(0, 0), new_results(0)
+_FEW_ARCS = 2**16  # solved in milliseconds, so Ctrl-C need not reach them
+_NO_ARCS = new_arcs(0, 0)
 
 
 @helper
@@ -71,7 +72,6 @@ def write_basis(
 def _solve_pairs(
     block: Block,
     pairs: Pairs,
-    start: Results,
     left: Marginal,
     right: Marginal,
     net: Floats,
@@ -84,11 +84,8 @@ def _solve_pairs(
         if m == 0 or n == 0:
             continue
         a, b, f, g = left, right, out.left_potential, out.right_potential
-        guess = start.right_potential
         if pairs.swapped[k]:
-            a, b, f, g, m, n, guess = b, a, g, f, n, m, start.left_potential
-        for j in range(n if guess.size else 0):
-            b.guess[j] = guess[k, b.entry[j]]
+            a, b, f, g, m, n = b, a, g, f, n, m
         out.values[k], scale, out.n_iter[k] = network_simplex(block.cost, a, b, m, n, tree)
         if f.size:
             for i in range(m):
@@ -99,12 +96,10 @@ def _solve_pairs(
             write_basis(tree, a, b, m, n, pairs.swapped[k], arcs, k)
 
 
-def _run_simplex(
-    block: Block, pairs: Pairs, m: int, n: int, start: Results, out: Results, arcs: Arcs
-) -> None:
+def _run_simplex(block: Block, pairs: Pairs, m: int, n: int, out: Results, arcs: Arcs) -> None:
     tree = new_tree(*oriented_shape((m, n), pairs))
     buffers = new_marginal(m), new_marginal(n), np.zeros(block.n_columns + 1), tree
-    work = partial(_solve_pairs, block, pairs, start, *buffers, out, arcs)
+    work = partial(_solve_pairs, block, pairs, *buffers, out, arcs)
     run_stoppably(work, tree.stop, steps=m * n * max(m + n, 20 * len(pairs.left)))
 
 
@@ -112,18 +107,17 @@ def exact_pairs(
     block: Block,
     pairs: Pairs,
     potentials: bool = False,
-    start: Results | None = None,
     arcs: Arcs = _NO_ARCS,
 ) -> Results:
     """Return each pair's least cost, and write its plan to ``arcs`` if they are given.
 
     Mass that the block lets stay put gets no arc, and a bin that has no other gets no
-    potential. Earlier potentials in ``start`` save pivots, and change no cost.
+    potential.
     """
     m, n = pairs.widths(block)
     out = new_results(len(pairs.left), m * potentials, n * potentials)
     if m + n <= MOST_BINS:
-        _run_simplex(block, pairs, m, n, start or _NO_START, out, arcs)
+        _run_simplex(block, pairs, m, n, out, arcs)
         return out
     for k in range(len(pairs.left)):
         one = slice(k, k + 1)
@@ -143,12 +137,50 @@ def _solve_any_size(block: Block, pair: Pairs, out: Results, arcs: Arcs) -> None
                 "problem: the costs span too many orders of magnitude. Lower p or the largest "
                 "costs, or use fewer bins."
             )
-    _run_simplex(block, pair, m, n, _NO_START, out, arcs)
+    _run_simplex(block, pair, m, n, out, arcs)
 
 
-def exact_plan(a: Floats, b: Floats, cost: Floats) -> tuple[Results, Arcs]:
-    """Solve one problem whose masses are positive and sum to 1."""
-    (m, n), block, pair = cost.shape, Block.of_one_pair(a, b, cost), Pairs.single()
+@kernel
+def _solve_one(
+    cost: Floats, a: Marginal, b: Marginal, tree: Tree, f: Floats, g: Floats, plan: Floats
+) -> tuple[float, int]:
+    """Solve one small problem, for which a block and lists would be most of the work."""
+    m, n = plan.shape
+    for i in range(m):
+        a.mass[i], a.offset[i] = f[i], i * n
+    for j in range(n):
+        b.mass[j], b.offset[j] = g[j], j
+    value, scale, pivots = network_simplex(cost, a, b, m, n, tree)
+    for i in range(m):
+        f[i] = tree.potential[padded(n) + i] / scale
+    for j in range(n):
+        g[j] = -tree.potential[j] / scale
+    for t in range(m + n - 1):
+        plan[basic_arc(tree, t, n)] = tree.flow[tree.children[t]] / MASS_UNIT
+    return value, pivots
+
+
+def exact_plan(a: Floats, b: Floats, cost: Floats) -> tuple[Floats, float, Floats, Floats, int]:
+    """Solve one problem whose masses are positive and sum to 1.
+
+    Return its plan, cost, two potentials and number of pivots.
+    """
+    (m, n), plan = cost.shape, np.zeros(cost.shape)
+    if m * n <= _FEW_ARCS and m + n <= MOST_BINS:
+        f, g = a.copy(), b.copy()  # masses go in, and potentials come out
+        value, pivots = _solve_one(
+            flat_cost(cost), new_marginal(m), new_marginal(n), new_tree(m, n), f, g, plan
+        )
+        check_stop()
+        return plan, value, f, g, pivots
     out, arcs = new_results(1, m, n), new_arcs(1, m + n - 1)
-    _solve_any_size(block, pair, out, arcs)
-    return out, arcs
+    _solve_any_size(Block.of_one_pair(a, b, cost), Pairs.single(), out, arcs)
+    used = arcs.mass > 0
+    plan[arcs.row[used], arcs.col[used]] = arcs.mass[used]
+    return (
+        plan,
+        float(out.values[0]),
+        out.left_potential[0],
+        out.right_potential[0],
+        int(out.n_iter[0]),
+    )

@@ -91,7 +91,7 @@ def network_simplex(
     while True:
         noise = _scale_masses(a, b, m, n, tree.flow)
         scale = _scale_costs(cost, a, b, m, n, cap, tree.cost)
-        start_greedily(tree, m, n, b.guess, scale)
+        start_greedily(tree, m, n)
         pivots += _optimise(tree, m, n)
         value, largest_used = 0.0, 0.0
         for k in range(m + n - 1):

@@ -1,0 +1,119 @@
+"""The reference of a linear embedding, and where its plans send its points."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import linalg, sparse
+from sklearn.cluster import kmeans_plusplus
+
+from skot._base.parameters import Parameters
+from skot._base.space import Space
+from skot._core.arrays import Floats
+from skot._core.measures import Measures
+from skot._core.units import power_of_two
+from skot._geometry import Geometry, PointGeometry
+from skot._geometry.euclidean import euclidean_distances
+from skot._metrics import PlanMetric, Tally, require_plans
+
+_POINTS_PER_CENTRE, _LLOYD_STEPS = 100, 10  # more of either changes no accuracy
+_MOST_AXES = 64  # for a cost matrix
+
+
+def with_coordinates(space: Space) -> Space:
+    """Return the space, or for a cost matrix, one whose squared distances are nearest its costs.
+
+    That is classical scaling, which is exact if the costs are squared Euclidean distances.
+    """
+    geometry = space.geometry
+    if isinstance(geometry, PointGeometry):
+        return space
+    assert geometry.matrix is not None
+    inner = (geometry.matrix + geometry.matrix.T) / -4
+    inner -= inner.mean(axis=0)
+    inner -= inner.mean(axis=1, keepdims=True)
+    n = len(inner)
+    values, axes = linalg.eigh(inner, subset_by_index=(max(0, n - _MOST_AXES), n - 1))
+    kept = max(1, np.count_nonzero(values > 1e-10 * values[-1]))
+    points = (axes * np.sqrt(values.clip(0)))[:, ::-1][:, :kept] * geometry.unit ** (geometry.p / 2)
+    # A second axis keeps the bins in their order, which a line would sort.
+    points = np.pad(points, ((0, 0), (0, kept == 1)))
+    placed = replace(space.settled_parameters, support=points, cost="euclidean", p=2.0)
+    return Space(placed, columns=space.columns)
+
+
+def as_clouds(geometry: Geometry, rows: Measures) -> Measures:
+    """Give rows on fixed bins their own points."""
+    assert isinstance(geometry, PointGeometry)
+    points = geometry.places(rows, rows.bins).astype(np.float64, copy=False)
+    return Measures(rows.indptr, np.arange(len(points), dtype=np.uint32), rows.weights, points)
+
+
+def typical_points(geometry: Geometry, rows: Measures, n_points: int, random_state: Any) -> Floats:
+    """Return k-means centres of all rows' points, whatever their order, unit and origin."""
+    assert isinstance(geometry, PointGeometry)
+    places, masses = rows.points, rows.weights
+    if places is None:
+        pooled = rows.to_sparse(geometry.n_bins).sum(axis=0)
+        places, masses = geometry.points[pooled > 0].astype(np.float64), pooled[pooled > 0]
+    # One draw from each of many slices of equal mass, cut across a fixed direction.
+    order = np.einsum("ij,j->i", places, np.cos(np.arange(places.shape[1]))).argsort()
+    reached, n_draws = masses[order].cumsum(), _POINTS_PER_CENTRE * n_points
+    levels = (np.arange(n_draws) + random_state.random(n_draws)) * (reached[-1] / n_draws)
+    points = places[order[reached[:-1].searchsorted(levels)]]
+    if points.shape[1] == 1:  # equal masses then lie at quantiles
+        return np.sort(points, axis=0).reshape(n_points, -1).mean(axis=1, keepdims=True)
+    origin = points.mean(axis=0)
+    unit = power_of_two(float(abs(points - origin).max()))
+    points = (points - origin) / unit
+    centres = kmeans_plusplus(points, n_points, random_state=random_state)[0]
+    # KMeans adds its threads' sums in any order, so its last digits change from run to run.
+    for _ in range(_LLOYD_STEPS):
+        nearest = euclidean_distances(points, centres, True).argmin(axis=1)
+        members = sparse.csr_array(
+            (np.ones(n_draws), (nearest, np.arange(n_draws))), (n_points, n_draws)
+        )
+        counts = members.sum(axis=1)[:, None]
+        np.divide(members @ points, counts, out=centres, where=counts > 0)
+    return centres * unit + origin
+
+
+class Embedding(NamedTuple):
+    """Rows in ``geometry``, and a metric between clouds that compares them with ``reference``."""
+
+    geometry: Geometry
+    metric: PlanMetric
+    reference: Measures
+    rows: Measures
+
+
+def cloud_metric(parameters: Parameters, reference: Measures) -> PlanMetric:
+    """Return the metric between the reference and any sample's points."""
+    return require_plans(
+        Space(replace(parameters, support="clouds", device="cpu"), reference).metric
+    )
+
+
+def embed_tile(job: Embedding, tile: range) -> tuple[Floats, Tally]:
+    """Return how far each row's plan moves each reference point, times the root of its mass."""
+    reference = job.reference
+    assert reference.points is not None
+    (n_points, dim), rows = reference.points.shape, np.arange(tile.start, tile.stop)
+    out, filled = np.zeros((len(tile), n_points * dim)), job.rows.sizes[rows] > 0
+    if not filled.any():
+        return out, Tally()
+    clouds = as_clouds(job.geometry, job.rows.take(rows[filled]))
+    own = np.arange(len(clouds))
+    results, plans = job.metric.plans(reference, clouds, np.zeros_like(own), own)
+    shape = len(clouds) * n_points, len(clouds.bins)
+    plan = sparse.coo_array((plans.mass, (plans.pair * n_points + plans.left, plans.right)), shape)
+    # Offsets from a point of the reference keep their digits, however far the origin.
+    origin = reference.points[0]
+    sent = (plan @ np.ones(shape[1]))[:, None]
+    images = (plan @ (clouds.points - origin) / np.where(sent > 0, sent, 1.0)).reshape(
+        -1, n_points, dim
+    )
+    images -= reference.points - origin
+    images *= np.sqrt(reference.weights)[:, None]
+    out[filled] = images.reshape(len(clouds), -1)
+    return out, Tally.of(results)

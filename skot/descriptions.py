@@ -1,0 +1,265 @@
+"""Images and series as clouds whose points describe their surroundings."""
+
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from skot._base.estimator import CloudMaker
+from skot._core.measures import centre_clouds
+from skot._descriptions.images import ImageRecipe
+from skot._descriptions.series import SeriesRecipe
+from skot._descriptions.stacks import Stack, describe_all
+from skot._inputs.checks import check_choice, check_count, check_number
+from skot._inputs.clouds import as_samples, shared_columns
+from skot._inputs.labels import require_same
+from skot._inputs.rows import check_support
+from skot._inputs.signals import (
+    as_images,
+    as_series,
+    check_channel_axis,
+    check_channel_counts,
+    find_channel_axis,
+    read_stacks,
+)
+from skot.cloud import Clouds
+
+
+class _Describer(CloudMaker, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+    """Keeps its recipe as a dict, so that pickles name no private class."""
+
+    description_weight: float
+    n_components: int
+    _recipe_: dict[str, Any]
+
+    def _read(self, X: Any, kind: str, reset: bool) -> list[Stack]:
+        check_number(self.description_weight, "description_weight", zero=True)
+        check_count(self.n_components, "n_components")
+        stacks = read_stacks(X, kind)
+        if reset or hasattr(X, "shape"):
+            self._check_columns(X if hasattr(X, "columns") else None, reset)
+            if len(stacks) == 1 and stacks[0].values.ndim == 2 and as_samples(X) is X:
+                validate_data(self, X, reset=reset, skip_check_array=True)
+        return stacks
+
+    def _names(self, *position: str) -> Any:
+        width = self._recipe_["reduction"][2].shape[1]
+        return np.array([*position, *(f"description{k}" for k in range(width))], object)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+class ImageClouds(_Describer, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+    """Turn images into clouds, so that transport matches like strokes and not just near ones.
+
+    An image is divided into cells. Each cell becomes a point: its row and column, then a few
+    numbers that describe the edges around it and its colour. On a plain background, light or
+    dark, only the object's cells have mass. Otherwise all cells have the same. Compare the
+    clouds with ``p=2``, or pass them to `LinearOTEmbedding`.
+
+    Parameters
+    ----------
+    shape : tuple, default=None
+        The shape of one image, if the rows are flat. None reads flat rows as squares. A list
+        of images may hold several sizes, which are stretched to one grid.
+    channel_axis : {0, -1}, default=None
+        The axis of one image that holds its channels. For an image with three axes, None takes
+        the last if it has 1, 3 or 4 entries, or else the first.
+    center : bool, default=False
+        Measure positions from each image's centre of mass. Use it if the object's place on its
+        background means nothing.
+    description_weight : float, default=1.0
+        How much the description counts against the position. Try 0.5 to 2.
+    n_components : int, default=14
+        How many principal components of the description to keep.
+    n_cells : int, default=None
+        The cells along the longer side. None takes 14, or one for each pixel if there are fewer,
+        or up to 64 so that a typical object spans 10.
+    plain_background : bool or "auto", default="auto"
+        Whether each image shows an object on one colour, which is taken from its border.
+        ``"auto"`` decides from the training images' borders.
+
+    Attributes
+    ----------
+    grid_ : tuple of two ints
+        The rows and columns of cells.
+    plain_background_ : bool
+        Whether a background is removed.
+    n_channels_ : int
+        The number of channels.
+    n_features_in_ : int
+        The number of values in a row, if the rows were flat.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from skot import ImageClouds
+    >>> clouds = ImageClouds((8, 8)).fit_transform(load_digits().data)
+    >>> len(clouds), clouds[0].points.shape
+    (1797, (33, 16))
+    """
+
+    def __init__(
+        self,
+        shape: tuple[int, ...] | None = None,
+        channel_axis: int | None = None,
+        center: bool = False,
+        *,
+        description_weight: float = 1.0,
+        n_components: int = 14,
+        n_cells: int | None = None,
+        plain_background: bool | str = "auto",
+    ) -> None:
+        self.shape = shape
+        self.channel_axis = channel_axis
+        self.center = center
+        self.description_weight = description_weight
+        self.n_components = n_components
+        self.n_cells = n_cells
+        self.plain_background = plain_background
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Choose the grid, and learn the descriptions' components. ``y`` is ignored."""
+        with self._fitting():
+            check_count(self.n_cells, "n_cells", optional=True)
+            check_choice(self.plain_background, "plain_background", ("auto", True, False))
+            stacks = self._read_images(X, reset=True)
+            is_plain = None if self.plain_background == "auto" else bool(self.plain_background)
+            recipe = ImageRecipe.fit(stacks, self.n_cells, is_plain, self.n_components)
+            self._recipe_ = recipe._asdict()
+            self.grid_, self.plain_background_ = recipe.grid, recipe.is_plain
+        return self
+
+    def transform(self, X: Any) -> Clouds:
+        """Return one cloud for each image."""
+        check_is_fitted(self)
+        describe = partial(ImageRecipe(**self._recipe_).describe, weight=self.description_weight)
+        points, weights, indptr = describe_all(self._read_images(X, reset=False), describe)
+        if self.center:
+            centre_clouds(points[:, :2], weights, indptr)
+        return Clouds(points, weights, indptr)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Any:
+        """Return the names of the points' coordinates."""
+        check_is_fitted(self)
+        return self._names("row", "column")
+
+    def _read_images(self, X: Any, reset: bool) -> list[Stack]:
+        check_choice(self.center, "center", (True, False))
+        shape, axis = self.shape, check_channel_axis(self.channel_axis, last=2)
+        if shape is not None:
+            shape = check_support(tuple(shape)) if np.ndim(shape) == 1 else None
+            if not (isinstance(shape, tuple) and len(shape) in (2, 3)):
+                raise ValueError(
+                    f"shape must be two or three positive integers, not {self.shape!r}."
+                )
+        stacks = [as_images(stack, shape, axis) for stack in self._read(X, "Image", reset)]
+        sizes = {values.shape[1:3] for _, values in stacks}
+        if reset:
+            self.n_channels_ = stacks[0].values.shape[3]
+            self._size_ = sizes.pop() if len(sizes) == 1 else None
+        elif self._size_ and (others := sizes - {self._size_}):
+            raise ValueError(
+                f"X has images of shape {others.pop()}, but all training images had {self._size_}."
+            )
+        check_channel_counts(stacks, self.n_channels_, "Image")
+        return stacks
+
+
+class SeriesClouds(_Describer, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+    """Turn series into clouds, so that transport matches like events at other times.
+
+    Each step becomes a point: its time, its values, then a few numbers that describe how the
+    values run around it. All points have the same mass. Series may have any sign and length.
+    Each channel is standardised over the training set, so a series' own level and size count.
+    Compare the clouds with ``p=2``, or pass them to `LinearOTEmbedding`.
+
+    Parameters
+    ----------
+    channel_axis : {0, -1}, default=None
+        The axis of one series that holds its channels, if it has two axes. None takes a table's
+        columns, or the axis whose size never varies, or else the shorter one.
+    description_weight : float, default=1.0
+        How much the description counts against time and value. Try 0.25 to 4.
+    n_components : int, default=8
+        How many principal components of the description to keep.
+    n_steps : int, default=None
+        Longer series are averaged down to this many steps. None takes up to 128, and fewer if
+        the training series are short or noisy.
+
+    Attributes
+    ----------
+    n_steps_ : int
+        The most points in a cloud.
+    duration_ : float
+        The distance from a series' start to its end: from 1, up to 7 if all training series
+        follow the same course.
+    n_channels_ : int
+        The number of channels.
+    n_features_in_ : int
+        The length, if the series were the rows of a table. Other lengths then need a list.
+
+    Examples
+    --------
+    >>> from sklearn.pipeline import make_pipeline
+    >>> from skot import OTKNeighborsClassifier, SeriesClouds
+    >>> X, y = [[0, 0, 3, 0, 0, 0], [0, 0, 0, -3, 0]], ["peak", "dip"]
+    >>> model = make_pipeline(SeriesClouds(), OTKNeighborsClassifier(1, p=2)).fit(X, y)
+    >>> model.predict([[0, 0, 0, 0, 0, 2, 0]]).tolist()
+    ['peak']
+    """
+
+    def __init__(
+        self,
+        channel_axis: int | None = None,
+        *,
+        description_weight: float = 1.0,
+        n_components: int = 8,
+        n_steps: int | None = None,
+    ) -> None:
+        self.channel_axis = channel_axis
+        self.description_weight = description_weight
+        self.n_components = n_components
+        self.n_steps = n_steps
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn the channels' scales, the steps and the components. ``y`` is ignored."""
+        with self._fitting():
+            check_count(self.n_steps, "n_steps", optional=True)
+            recipe = SeriesRecipe.fit(
+                self._read_series(X, reset=True), self.n_steps, self.n_components
+            )
+            self._recipe_ = recipe._asdict()
+            self.n_steps_, self.duration_ = recipe.n_steps, recipe.duration
+        return self
+
+    def transform(self, X: Any) -> Clouds:
+        """Return one cloud for each series."""
+        check_is_fitted(self)
+        describe = partial(SeriesRecipe(**self._recipe_).describe, weight=self.description_weight)
+        return Clouds(*describe_all(self._read_series(X, reset=False), describe))
+
+    def get_feature_names_out(self, input_features: Any = None) -> Any:
+        """Return the names of the points' coordinates."""
+        check_is_fitted(self)
+        return self._names("time", *(f"value{k}" for k in range(self.n_channels_)))
+
+    def _read_series(self, X: Any, reset: bool) -> list[Stack]:
+        stacks, samples = self._read(X, "Series", reset), as_samples(X)
+        names = shared_columns(samples, "Series") if isinstance(samples, list | tuple) else None
+        if reset:
+            axis = check_channel_axis(self.channel_axis, last=1)
+            found = find_channel_axis(stacks) if names is None else -1
+            self._channel_axis_, self._channel_names_ = found if axis is None else axis, names
+        if self._channel_axis_:
+            require_same(self._channel_names_, names)
+        stacks = [as_series(stack, self._channel_axis_) for stack in stacks]
+        if reset:
+            self.n_channels_ = stacks[0].values.shape[2]
+        check_channel_counts(stacks, self.n_channels_, "Series")
+        return stacks

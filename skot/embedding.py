@@ -1,0 +1,224 @@
+"""Samples as vectors, by one transport plan from a shared reference."""
+
+from contextlib import closing
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import check_array, check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from skot._base.docstrings import with_shared_sections
+from skot._base.estimator import DistanceEstimator, TrainingRows
+from skot._base.reference import (
+    Embedding,
+    as_clouds,
+    cloud_metric,
+    embed_tile,
+    typical_points,
+    with_coordinates,
+)
+from skot._base.space import Space
+from skot._core.arrays import Floats
+from skot._core.measures import Measures, pack_clouds
+from skot._core.resources import require_memory
+from skot._engine.matrix import spans
+from skot._engine.tasks import Runner
+from skot._geometry import PointGeometry
+from skot._inputs.checks import check_count
+from skot._inputs.clouds import read_clouds
+from skot._inputs.labels import columns_of, require_same
+from skot._metrics import Tally
+from skot.cloud import Cloud, Clouds
+from skot.regularizers import Tsallis
+
+_TILE_FLOATS = 2**21  # of plans, or of points
+
+
+@with_shared_sections
+class LinearOTEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DistanceEstimator):
+    """Turn each sample into a vector, so that Euclidean distances approximate W2.
+
+    One plan ``P`` moves a reference, with points ``r`` and masses ``a``, onto the sample's
+    points ``x``. It sends ``r[k]`` on average to ``T[k] = P[k] @ x / a[k]``, and the vector
+    lists ``sqrt(a[k]) * (T[k] - r[k])`` for each ``k`` (Wang, Slepčev, Basu, Ozolek and Rohde
+    2013). Any scikit-learn model can follow, and time and memory are linear in the samples.
+
+    ``p`` defaults to 2, and ``metric`` to ``"auto"``. The bins of a cost matrix are first given
+    coordinates by classical scaling. An all-zero row becomes the zero vector.
+
+    Parameters
+    ----------
+    n_points : int, default=64
+        The size of the reference, which is made of k-means centres of the training points,
+        with equal masses. ``random_state`` seeds them. On a line they are quantiles.
+    reference : Cloud or array-like of shape (n_points, dim), default=None
+        A reference to use instead. With fixed bins, one row of masses also serves.
+    {distance_parameters}
+
+    Attributes
+    ----------
+    reference_ : Cloud
+        The reference in use.
+    {distance_attributes}
+
+    Examples
+    --------
+    >>> from skot import LinearOTEmbedding
+    >>> X = [[1, 1, 0, 0, 0], [0, 0, 0, 1, 1]]
+    >>> first, second = LinearOTEmbedding(support="line").fit_transform(X)
+    >>> round(float(sum((first - second) ** 2) ** 0.5), 6)
+    3.0
+    """
+
+    _empty_rows_are = "become the zero vector"
+
+    def __init__(
+        self,
+        n_points: int = 64,
+        reference: Any = None,
+        *,
+        support: Any = None,
+        cost: Any = "euclidean",
+        p: float = 2,
+        metric: str = "auto",
+        reg: float | None = None,
+        regularizer: str | Tsallis = "entropy",
+        max_iter: int | None = None,
+        tol: float = 1e-6,
+        n_projections: int = 50,
+        random_state: Any = 0,
+        device: str = "cpu",
+        memory: Any = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.n_points = n_points
+        self.reference = reference
+        self.support = support
+        self.cost = cost
+        self.p = p
+        self.metric = metric
+        self.reg = reg
+        self.regularizer = regularizer
+        self.max_iter = max_iter
+        self.tol = tol
+        self.n_projections = n_projections
+        self.random_state = random_state
+        self.device = device
+        self.memory = memory
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Choose the reference from the samples ``X``. ``y`` is ignored."""
+        with self._fitting():
+            self._fit_reference(X)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> Floats:
+        """Fit and transform ``X``, reading it once."""
+        with self._fitting():
+            return self._embed(self._fit_reference(X))
+
+    def transform(self, X: Any) -> Floats:
+        """Return an array of shape (n_samples, n_points * dim), point after point."""
+        check_is_fitted(self)
+        return self._embed(self._read_rows(X))
+
+    def inverse_transform(self, X: Any) -> Clouds:
+        """Return, for each vector, the reference with its points moved as the vector says."""
+        check_is_fitted(self)
+        vectors, reference = check_array(X, dtype=np.float64), self._fitted.measures
+        if vectors.shape[1] != self._n_features_out:
+            raise ValueError(
+                f"X has {vectors.shape[1]} features, but the embedding has {self._n_features_out}."
+            )
+        require_same(self.get_feature_names_out().tolist(), columns_of(X))
+        assert reference.points is not None
+        n_points, dim = reference.points.shape
+        moves = vectors.reshape(-1, n_points, dim) / np.sqrt(reference.weights)[:, None]
+        return Clouds(
+            (reference.points + moves).reshape(-1, dim),
+            np.tile(reference.weights, len(vectors)),
+            np.arange(len(vectors) + 1) * n_points,
+            columns=self.reference_.columns,
+        )
+
+    @property
+    def reference_(self) -> Cloud:
+        """The reference in use."""
+        space, reference = self._fitted.space, self._fitted.measures
+        assert reference.points is not None
+        columns = None if space.geometry.shares_bins else space.columns
+        return Cloud(reference.points.copy(), reference.weights.copy(), columns=columns)
+
+    @property
+    def _n_features_out(self) -> int:
+        return int(np.size(self.reference_.points))
+
+    def _fit_reference(self, X: Any) -> Measures:
+        check_count(self.n_points, "n_points")
+        Runner.checked(self.n_jobs, self.verbose, self.memory)
+        training = self._read_training_rows(X)
+        space, rows = with_coordinates(training.space), training.measures
+        if not rows.sizes.any():
+            raise ValueError("All rows of X are zero, so there is nothing to embed.")
+        if self.reference is None:
+            seed = check_random_state(self.random_state)
+            points = typical_points(space.geometry, rows, int(self.n_points), seed)
+            reference = pack_clouds(points, np.ones(len(points)), np.array([0, len(points)]))
+        else:
+            reference = self._read_reference(space)
+        self._fitted = TrainingRows(
+            Space(space.settled_parameters, reference, space.columns), reference
+        )
+        self.reg_, self.effective_metric_ = space.metric.reg, space.parameters.metric
+        first = int(rows.sizes.argmax())
+        self.n_iter_ = max(1, embed_tile(self._job(rows), range(first, first + 1))[1].n_iter)
+        return rows
+
+    def _read_reference(self, space: Space) -> Measures:
+        assert isinstance(space.geometry, PointGeometry)
+        dim, given = space.geometry.points.shape[1], self.reference
+        is_row = sparse.issparse(given) or np.shape(given) in (
+            (space.geometry.n_bins,),
+            space.geometry.shape,
+        )
+        if space.geometry.shares_bins and is_row:
+            row = space.read([given], partial(check_array, input_name="reference"))
+            if not row.sizes[0]:
+                raise ValueError("reference is all zero: at least one weight must be positive.")
+            return as_clouds(space.geometry, row)
+        cloud = read_clouds([given])
+        if cloud.points.shape[1] != dim:
+            raise ValueError(
+                f"reference has {cloud.points.shape[1]} dimensions, but the samples have {dim}."
+            )
+        if not space.geometry.shares_bins:
+            require_same(space.columns, cloud.columns)
+        return pack_clouds(cloud.points, cloud.weights, cloud.indptr)
+
+    def _job(self, rows: Measures) -> Embedding:
+        space, reference = self._fitted.space, self._fitted.measures
+        return Embedding(
+            space.geometry, cloud_metric(space.settled_parameters, reference), reference, rows
+        )
+
+    def _embed(self, rows: Measures) -> Floats:
+        job, space, width = self._job(rows), self._fitted.space, self._n_features_out
+        require_memory(len(rows) * width, "The embedding", "Lower n_points, or work in batches.")
+        n_points = len(job.reference.bins)
+        per_point = width // n_points + (n_points if job.metric.reg else 2)
+        most = _TILE_FLOATS // (width + per_point * int(rows.sizes.max()))
+        tiles = spans(len(rows), min(most, job.metric.pairs_per_tile(job.reference, rows) // 4))
+        runner = Runner.checked(self.n_jobs, self.verbose, self.memory)
+        runner = runner.keyed(partial(space.fingerprint, rows, job.reference))
+        out, total = np.empty((len(rows), width)), Tally()
+        with closing(runner.map(embed_tile, job, tiles, len(tiles), None)) as results:
+            for (vectors, tally), tile in zip(results, tiles, strict=True):
+                out[tile.start : tile.stop], total = vectors, total + tally
+        space.warn_if_stopped(total)
+        return out
