@@ -1,180 +1,173 @@
-"""Print accuracies beside plain baselines: for adaptation, documents and MNIST."""
-
-import argparse
-from itertools import permutations
+"""Print accuracies beside plain baselines, for images, series, sets and documents."""
 
 import numpy as np
-from datasets import Data
-from harness import timed
-from joblib import Parallel, delayed
-from sklearn.datasets import load_digits, make_blobs, make_moons
-from sklearn.ensemble import ExtraTreesClassifier
+import pandas as pd
+from harness import header, print_tables, row
 from sklearn.feature_extraction.text import TfidfTransformer
-from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, train_test_split
+from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import Normalizer, normalize, scale
+from sklearn.preprocessing import Normalizer, StandardScaler
 from sklearn.svm import SVC
+from sklearn.utils import shuffle
 
 import skot
 
 
-def protocol(data, name, draws):
-    """Twenty source rows a class (8 for dslr), for each ordered pair of domains."""
-    if name == "moons":
-        for angle in np.radians([20, 30, 40, 50, 60, 70]):
-            turn = [[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]]
-            for seed in draws:
-                target, y_target = make_moons(300, noise=0.1, random_state=seed + 1000)
-                yield *make_moons(300, noise=0.1, random_state=seed), target @ turn, y_target
-        return
-    archive = data.load("office_caltech_surf" if name == "SURF" else "usps_mnist16")
-    prepare = (lambda X: scale(normalize(X, "l1"))) if name == "SURF" else normalize
-    domains = {
-        key[2:]: (prepare(archive[key].astype(float)), archive[f"y{key[1:]}"])
-        for key in archive
-        if key[0] == "X"
+def score(split, *steps):
+    X, y, test, y_test = split
+    return 100 * make_pipeline(*steps).fit(X, y).score(test, y_test)
+
+
+def nearest(k, **options):
+    return skot.OTKNeighborsClassifier(k, n_jobs=-1, **options)
+
+
+def split(X, y, n):
+    return X[:n], y[:n], X[n:], y[n:]
+
+
+def image_splits(data):
+    (X, y, _), (test, y_test, _) = data.images("MNIST"), data.images("MNIST test")
+    usps = data.load("usps_mnist16")
+    return {
+        "MNIST": (X, y, test, y_test),
+        "USPS": split(*shuffle(usps["X_usps"], usps["y_usps"], random_state=0), 900),
+        "digits": split(*data.images("digits")[:2], 900),
     }
-    for source, target in permutations(domains, 2):
-        (X, y), each = domains[source], 8 if source == "dslr" else 20
-        for rng in map(np.random.default_rng, draws):
-            rows = np.concatenate(
-                [rng.choice(np.flatnonzero(y == c), each, False) for c in np.unique(y)]
-            )
-            yield X[rows], y[rows], *domains[target]
 
 
-def adapted(task, options, model=None):
-    (X, y, target, y_target), model = task, KNeighborsClassifier(1) if model is None else model
-    if options is None:
-        return model.fit(X, y).score(target, y_target)
-    pipeline = skot.make_adaptation_pipeline(skot.OTDomainAdapter(**options), model)
-    return pipeline.fit(X, y, X_target=target).score(target, y_target)
-
-
-def mean_percent(function, tasks, *arguments):
-    return 100 * np.mean(
-        Parallel(-1)(delayed(function)(task, *arguments) for task in tasks), axis=0
+def image_row(name, parts, center=False):
+    side, describe = round(parts[0].shape[1] ** 0.5), skot.ImageClouds(center=center)
+    row(
+        name,
+        [
+            score(parts, KNeighborsClassifier(3)),
+            score(parts, nearest(3, support=(side, side))),
+            score(parts, describe, nearest(3, p=2)),
+            score(parts, SVC(C=10)),
+            score(parts, describe, skot.LinearOTEmbedding(n_jobs=-1), SVC(C=10)),
+        ],
     )
 
 
-def row(name, values):
-    print(f"| {name} | {' | '.join(f'{value:.1f}' for value in values)} |", flush=True)
+IMAGE_COLUMNS = (
+    "pixels, 3-NN",
+    "EMD on pixels, 3-NN",
+    "clouds, 3-NN",
+    "pixels, SVC",
+    "embedding, SVC",
+)
 
 
-def methods(data):
-    print("| 1-NN accuracy, 10 draws | SURF | digits | moons |\n|---|---|---|---|")
-    tasks = [list(protocol(data, name, range(10))) for name in ("SURF", "digits", "moons")]
-    for options in (
-        None,
-        {},
-        {"method": "propagation"},
-        {"method": "lpl1"},
-        {"method": "group_lasso"},
-        {"method": "unbalanced"},
-        {"reg": None},
-    ):
+def images(data):
+    header("images", *IMAGE_COLUMNS)
+    for name, parts in image_splits(data).items():
+        image_row(name, parts)
+
+
+def shifted(data):
+    (X, y, _), rng = data.images("MNIST"), np.random.default_rng(0)
+    padded = np.pad(X[:2000].reshape(-1, 28, 28), ((0, 0), (2, 2), (2, 2)))
+    X = np.array([np.roll(image, rng.integers(-4, 5, 2), (0, 1)).ravel() for image in padded])
+    header("shifted MNIST", *IMAGE_COLUMNS)
+    for center in (False, True):
+        image_row(f"`center={center}`", split(X, y[:2000], 1000), center)
+
+
+def no_support(data):
+    header("3-NN", "Euclidean", '`support="line"`', "no `support`")
+    mnist, rng = data.images("MNIST"), np.random.default_rng(1)
+    y = rng.integers(4, size=600)
+    draws = rng.normal(0.5 * y[:, None], 1, (600, 40)).clip(-3, 5)
+    peaks = rng.uniform(40, 260, (4, 3))[y] + rng.normal(0, 10, (600, 1))
+    for name, parts in {
+        "digits": split(*data.images("digits")[:2], 900),
+        "MNIST, 1,000 rows": split(mnist[0][:2000], mnist[1][:2000], 1000),
+        "simulated histograms": split(
+            np.array([np.histogram(x, 100, (-3, 5))[0] for x in draws]), y, 100
+        ),
+        "simulated spectra": split(
+            np.exp(-((np.arange(300) - peaks[..., None]) ** 2) / 2).sum(axis=1), y, 100
+        ),
+    }.items():
         row(
-            "not adapted" if options is None else options or "defaults",
-            [mean_percent(adapted, part, options) for part in tasks],
+            name,
+            [
+                score(parts, model)
+                for model in (KNeighborsClassifier(3), nearest(3, support="line"), nearest(3))
+            ],
         )
 
 
-def searched(task):
-    X, y, target, y_target = task
-    pipeline = skot.make_adaptation_pipeline(skot.OTDomainAdapter(tol=0), KNeighborsClassifier(1))
-    grid = {"otdomainadapter__reg": [1, 0.1, 0.3, 3], "otdomainadapter__max_iter": [None, 3]}
-    search = GridSearchCV(pipeline, grid, scoring=skot.adaptation_scorer, cv=3, refit=False)
-    settings = search.fit(X, y, X_target=(target,)).cv_results_["params"]
-    scores = [
-        pipeline.set_params(**params).fit(X, y, X_target=target).score(target, y_target)
-        for params in settings
-    ]
-    return scores[search.best_index_], *scores
-
-
-def scorer(data):
-    print("| 1-NN accuracy | scorer's choice | defaults | best setting |\n|---|---|---|---|")
-    for name, draws in (("SURF", 2), ("digits", 6), ("moons", 8)):
-        chosen, *settings = mean_percent(searched, protocol(data, name, range(100, 100 + draws)))
-        row(f"{name}, {draws} draws", [chosen, settings[0], max(settings)])
-
-
-def harm(data):
-    models = [
-        KNeighborsClassifier(1),
-        LogisticRegression(max_iter=5000),
-        SVC(),
-        ExtraTreesClassifier(random_state=0),
-    ]
-    print("| 5 draws | 1-NN | logistic | SVM | trees |\n|---|---|---|---|---|")
-    splits = [
-        train_test_split(*load_digits(return_X_y=True), test_size=0.5, random_state=k)
-        for k in range(5)
-    ]
-    blobs = [
-        (
-            *make_blobs([200, 200], centers=[[0, 0], [8, 0]], random_state=k),
-            *make_blobs([360, 40], centers=[[0, 0], [8, 0]], random_state=k + 9),
+def series(data):
+    header("1-NN", "Euclidean", "clouds", "embedding")
+    table = []
+    for name in ("GunPoint", "PigCVP", "ArrowHead"):
+        parts, describe = data.series(name), skot.SeriesClouds()
+        table.append(
+            [
+                score(parts, KNeighborsClassifier(1)),
+                score(parts, describe, nearest(1, p=2)),
+                score(parts, describe, skot.LinearOTEmbedding(), KNeighborsClassifier(1)),
+            ]
         )
-        for k in range(5)
-    ]
+        row(name, table[-1])
+    row("mean", np.mean(table, axis=0))
 
-    def halves(factor=1, offset=0):
-        return [
-            (X / 16, y, target / 16 * factor + offset, y_target)
-            for X, target, y, y_target in splits
-        ]
 
-    for name, tasks, options in (
-        ("8x8 digits, no shift, not adapted", halves(), None),
-        ("no shift, defaults", halves(), {}),
-        ("offset, defaults", halves(offset=5), {}),
-        ("units times 16, defaults", halves(factor=16), {}),
-        ("blobs, 50/50 to 90/10, not adapted", blobs, None),
-        ("defaults", blobs, {}),
-        ("`reweight=False`", blobs, {"reweight": False}),
-    ):
-        row(name, [mean_percent(adapted, tasks, options, model) for model in models])
+def sets(data):
+    archive, folds = data.load("enzymes"), StratifiedKFold(5, shuffle=True, random_state=0)
+    table = pd.DataFrame(archive["points"]).assign(graph=archive["cloud"])
+    clouds, means = skot.clouds_from_frame(table, by="graph"), table.groupby("graph").mean()
+    scaler = skot.CloudTransformer(StandardScaler())
+
+    def mean_score(X, *steps):
+        return 100 * cross_val_score(make_pipeline(*steps), X, archive["y"], cv=folds).mean()
+
+    header(
+        "five folds",
+        "means, 1-NN",
+        "clouds, 1-NN",
+        "embedding, 1-NN",
+        "means, SVC",
+        "embedding, SVC",
+    )
+    row(
+        "ENZYMES",
+        [
+            mean_score(means, StandardScaler(), KNeighborsClassifier(1)),
+            mean_score(clouds, scaler, nearest(1, p=2)),
+            mean_score(clouds, scaler, skot.LinearOTEmbedding(), KNeighborsClassifier(1)),
+            mean_score(means, StandardScaler(), SVC(C=10)),
+            mean_score(clouds, scaler, skot.LinearOTEmbedding(), SVC(C=10)),
+        ],
+    )
 
 
 def documents(data):
-    print("| 5-NN accuracy | words | TF-IDF | GloVe | MiniLM |\n|---|---|---|---|---|")
+    header(
+        "documents",
+        "words, 5-NN",
+        "TF-IDF, 5-NN",
+        "GloVe, 5-NN",
+        "MiniLM, 5-NN",
+        "TF-IDF, SVC",
+        "GloVe embedding, SVC",
+        "MiniLM embedding, SVC",
+    )
     for name in ("Twitter", "BBC Sport"):
         train, test, archive = data.documents(name)
-        y, is_train = archive["y"], archive["is_train"]
-        models = [
-            make_pipeline(step, KNeighborsClassifier())
-            for step in (Normalizer("l1"), TfidfTransformer())
+        parts = train, archive["y"][archive["is_train"]], test, archive["y"][~archive["is_train"]]
+        vectors = archive["embeddings"], archive["embeddings_minilm"]
+        routes = [
+            *((step, KNeighborsClassifier()) for step in (Normalizer("l1"), TfidfTransformer())),
+            *((nearest(5, support=support),) for support in vectors),
+            (TfidfTransformer(), SVC(C=10)),
+            *((skot.LinearOTEmbedding(16, support=support), SVC(C=10)) for support in vectors),
         ]
-        models += [
-            skot.OTKNeighborsClassifier(support=archive[key], n_jobs=-1)
-            for key in ("embeddings", "embeddings_minilm")
-        ]
-        row(
-            name,
-            [100 * model.fit(train, y[is_train]).score(test, y[~is_train]) for model in models],
-        )
-
-
-def mnist(data):
-    (X, y, shape), (test, y_test, _) = data.images("MNIST"), data.images("MNIST test")
-    print("| 5-NN, 10,000 in 5,000 | accuracy | seconds |\n|---|---|---|")
-    for name, model in (
-        ("Euclidean", KNeighborsClassifier(n_jobs=-1)),
-        ("EMD", skot.OTKNeighborsClassifier(support=shape, n_jobs=-1)),
-    ):
-        seconds, score = timed(lambda model=model: model.fit(X, y).score(test, y_test))
-        row(name, [100 * score, seconds])
+        row(name, [score(parts, *steps) for steps in routes])
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (methods, scorer, harm, documents, mnist)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", required=True, help="the folder of .npz files")
-    parser.add_argument("--table", choices=tables, action="append", help="the default is all")
-    arguments = parser.parse_args()
-    for table in arguments.table or tables:
-        tables[table](Data(arguments.data))
-        print()
+    print_tables(__doc__, images, shifted, series, sets, documents, no_support)

@@ -30,6 +30,11 @@ class Data:
             X, y = archive["X"], archive["y"]
         return *shuffle(X.astype(float), y, random_state=0), (round(X.shape[1] ** 0.5),) * 2
 
+    def series(self, name):
+        """Return training series and labels, then test series and labels."""
+        archive = self.load("ucr")
+        return [archive[f"{part}_{name}"] for part in ("X_train", "y_train", "X_test", "y_test")]
+
     def documents(self, name):
         """Return training counts, test counts and the archive that holds the rest."""
         archive = self.load({"Twitter": "wmd_twitter", "BBC Sport": "wmd_bbcsport"}[name])

@@ -1,11 +1,13 @@
 """Times skot beside a peer, after checking that they agree."""
 
+import argparse
 import statistics
 import time
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from datasets import Data
 
 ROUNDS, PATIENCE = 3, 10  # no new round starts after this many seconds
 
@@ -59,3 +61,22 @@ def run(race):
     shown = f"{ratio:,.0f}" if ratio >= 20 else f"{ratio:.1f}"
     cells = race.work, race.baseline, race.unit, ours, peer, f"{shown}x", f"{race.target:,g}x"
     return f"| {' | '.join(cells)} |"
+
+
+def row(name, values):
+    print(f"| {name} | {' | '.join(f'{value:.1f}' for value in values)} |", flush=True)
+
+
+def header(*cells):
+    print(f"| {' | '.join(cells)} |\n|" + "---|" * len(cells))
+
+
+def print_tables(description, *functions):
+    tables = {table.__name__: table for table in functions}
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--data", required=True, help="the folder of .npz files")
+    parser.add_argument("--table", choices=tables, action="append", help="the default is all")
+    arguments = parser.parse_args()
+    for table in arguments.table or tables:
+        tables[table](Data(arguments.data))
+        print()

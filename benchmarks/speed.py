@@ -3,6 +3,7 @@
 import argparse
 import warnings
 
+import described
 import harness
 import matrices
 import problems
@@ -11,7 +12,7 @@ from datasets import Data, Missing
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
-GROUPS = {"matrices": matrices, "searches": searches, "problems": problems}
+GROUPS = {"matrices": matrices, "searches": searches, "described": described, "problems": problems}
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--data", help="the folder of .npz files; without it, those rows are skipped")

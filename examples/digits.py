@@ -2,7 +2,8 @@
 Classify handwritten digits
 ===========================
 
-Five nearest neighbours under three distances, with 10% of the digits held out.
+Transport between described pixels, beside the Euclidean distance and transport between bare
+pixels. 10% of the digits are held out, and the neighbours are five.
 """
 
 from time import perf_counter
@@ -10,9 +11,11 @@ from time import perf_counter
 from sklearn.datasets import load_digits
 from sklearn.model_selection import GridSearchCV, ShuffleSplit, train_test_split
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import normalize
+from sklearn.svm import SVC
 
-from skot import OTKNeighborsClassifier
+from skot import ImageClouds, LinearOTEmbedding, OTKNeighborsClassifier
 
 X, y = load_digits(return_X_y=True)
 X = normalize(X, "l1")  # skot does this itself; now the Euclidean model sees the same rows
@@ -27,9 +30,12 @@ models = {
     "Euclidean": KNeighborsClassifier(),
     "EMD": OTKNeighborsClassifier(support=(8, 8)),
     "Sinkhorn": search,
+    "Described": make_pipeline(ImageClouds((8, 8)), OTKNeighborsClassifier(p=2)),
+    "Plain SVC": SVC(C=10),
+    "Embedded": make_pipeline(ImageClouds((8, 8)), LinearOTEmbedding(), SVC(C=10)),
 }
 
-print(f"5-NN, {len(X_train)} training and {len(X_test)} test digits. A first run also compiles.")
+print(f"{len(X_train)} training and {len(X_test)} test digits. A first run also compiles.")
 scores = {}
 for name, model in models.items():
     start = perf_counter()

@@ -21,4 +21,5 @@ def test_snippets_run(page, tmp_path, monkeypatch):
 
 def test_the_readme_command_classifies_digits():
     scores = runpy.run_path(ROOT / "examples" / "digits.py")["scores"]
-    assert scores == pytest.approx({"Euclidean": 0.978, "EMD": 0.956, "Sinkhorn": 0.983}, abs=0.006)
+    expected = {"Euclidean": 0.978, "EMD": 0.956, "Sinkhorn": 0.983, "Plain SVC": 0.989}
+    assert scores == pytest.approx(expected | {"Described": 1, "Embedded": 1}, abs=0.006)
