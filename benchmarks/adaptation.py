@@ -1,52 +1,76 @@
-"""Print accuracies beside plain baselines, for domain adaptation."""
+"""Print the accuracy of domain adaptation, beside no adaptation and SKADA. Needs ``skada``."""
 
-from itertools import permutations
+import warnings
 
 import numpy as np
-from harness import print_tables, row
+import shifts
+from harness import header, print_tables, row
 from joblib import Parallel, delayed
-from sklearn.datasets import load_digits, make_blobs, make_moons
-from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, train_test_split
+from sklearn.model_selection import GridSearchCV, ShuffleSplit
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.preprocessing import normalize, scale
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 import skot
 
-
-def protocol(data, name, draws):
-    """Twenty source rows a class (8 for dslr), for each ordered pair of domains."""
-    if name == "moons":
-        for angle in np.radians([20, 30, 40, 50, 60, 70]):
-            turn = [[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]]
-            for seed in draws:
-                target, y_target = make_moons(300, noise=0.1, random_state=seed + 1000)
-                yield *make_moons(300, noise=0.1, random_state=seed), target @ turn, y_target
-        return
-    archive = data.load("office_caltech_surf" if name == "SURF" else "usps_mnist16")
-    prepare = (lambda X: scale(normalize(X, "l1"))) if name == "SURF" else normalize
-    domains = {
-        key[2:]: (prepare(archive[key].astype(float)), archive[f"y{key[1:]}"])
-        for key in archive
-        if key[0] == "X"
-    }
-    for source, target in permutations(domains, 2):
-        (X, y), each = domains[source], 8 if source == "dslr" else 20
-        for rng in map(np.random.default_rng, draws):
-            rows = np.concatenate(
-                [rng.choice(np.flatnonzero(y == c), each, False) for c in np.unique(y)]
-            )
-            yield X[rows], y[rows], *domains[target]
+DRAWS = range(10, 13)  # the defaults were chosen on draws 0 to 4
+METHODS = (
+    "auto",
+    "moments",
+    "quantile",
+    "gaussian",
+    "transport",
+    "unbalanced",
+    "lpl1",
+    "propagation",
+)
+ROWS = {"not adapted": "passthrough", "defaults": "auto"} | {f'`"{m}"`': m for m in METHODS[1:]}
+PEERS = {"SKADA's linear map": "LinearOTMappingAdapter", "SKADA's CORAL": "CORALAdapter"}
 
 
-def adapted(task, options, model=None):
-    (X, y, target, y_target), model = task, KNeighborsClassifier(1) if model is None else model
-    if options is None:
-        return model.fit(X, y).score(target, y_target)
-    pipeline = skot.make_adaptation_pipeline(skot.OTDomainAdapter(**options), model)
-    return pipeline.fit(X, y, X_target=target).score(target, y_target)
+def sets(data, draws=DRAWS):
+    found = {name: list(shifts.real(data, name, draws)) for name in shifts.REAL}
+    return found | {name: list(shifts.few_rows(data, name, draws)) for name in shifts.FEW_ROWS}
+
+
+def pipelines(name, method):
+    if name in shifts.FEW_ROWS:
+        models = [[KNeighborsClassifier(1)]]
+    else:
+        models = [[StandardScaler(), model] for model in (LogisticRegression(max_iter=1000), SVC())]
+    for steps in models:
+        yield skot.make_adaptation_pipeline(skot.OTDomainAdapter(), *steps).set_params(
+            otdomainadapter=step_for(method)
+        )
+
+
+def step_for(method):
+    return method if method == "passthrough" else skot.OTDomainAdapter(method)
+
+
+def by_skada(adapter, X, y, target):
+    import skada
+
+    domain = np.repeat([1, -2], [len(X), len(target)])
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        both = getattr(skada, adapter)(reg="auto").fit_transform(
+            np.vstack([X, target]), sample_domain=domain
+        )
+    return both[: len(X)], both[len(X) :]
+
+
+def accuracy(task, name, method):
+    X, y, target, y_target = task
+    if method in PEERS.values():
+        (X, target), method = by_skada(method, X, y, target), "passthrough"
+    return np.mean(
+        [
+            model.fit(X, y, X_target=target).score(target, y_target)
+            for model in pipelines(name, method)
+        ]
+    )
 
 
 def mean_percent(function, tasks, *arguments):
@@ -55,81 +79,97 @@ def mean_percent(function, tasks, *arguments):
     )
 
 
+def with_mean(values):
+    return [*values[:5], np.mean(values[:5]), *values[5:]]
+
+
+COLUMNS = *shifts.REAL, "mean of five", *shifts.FEW_ROWS
+
+
 def methods(data):
-    print("| 1-NN accuracy, 10 draws | SURF | digits | moons |\n|---|---|---|---|")
-    tasks = [list(protocol(data, name, range(10))) for name in ("SURF", "digits", "moons")]
-    for options in (
-        None,
-        {},
-        {"method": "propagation"},
-        {"method": "lpl1"},
-        {"method": "group_lasso"},
-        {"method": "unbalanced"},
-        {"reg": None},
-    ):
+    header("accuracy", *COLUMNS)
+    tasks = sets(data)
+    for label, method in (ROWS | PEERS).items():
+        row(label, with_mean([mean_percent(accuracy, tasks[name], name, method) for name in tasks]))
+
+
+def simulated(data):
+    header("accuracy, 10 draws", "not adapted", "defaults", *PEERS)
+    draws = range(10, 20)
+    cases = {
+        "digits, no shift": shifts.halves(draws),
+        "digits, offset": shifts.halves(draws, offset=5),
+        "digits, units times 16": shifts.halves(draws, factor=16),
+        "digits, only the fours": shifts.halves(draws, only=4),
+        **{
+            f"Gaussians, 50/50 to 10/90, noise shifted by {s}": shifts.gaussians(s, draws)
+            for s in (0.3, 1)
+        },
+        **{
+            f"SKADA's {name.replace('_', ' ')}": shifts.simulated_by_skada(name, draws)
+            for name in shifts.SKADA
+        },
+    }
+    for name, tasks in cases.items():
+        tasks = list(tasks)
         row(
-            "not adapted" if options is None else options or "defaults",
-            [mean_percent(adapted, part, options) for part in tasks],
+            name,
+            [
+                mean_percent(accuracy, tasks, name, m)
+                for m in ("passthrough", "auto", *PEERS.values())
+            ],
         )
 
 
-def searched(task):
+def searched(task, name):
     X, y, target, y_target = task
-    pipeline = skot.make_adaptation_pipeline(skot.OTDomainAdapter(tol=0), KNeighborsClassifier(1))
-    grid = {"otdomainadapter__reg": [1, 0.1, 0.3, 3], "otdomainadapter__max_iter": [None, 3]}
-    search = GridSearchCV(pipeline, grid, scoring=skot.adaptation_scorer, cv=3, refit=False)
-    settings = search.fit(X, y, X_target=(target,)).cv_results_["params"]
-    scores = [
-        pipeline.set_params(**params).fit(X, y, X_target=target).score(target, y_target)
-        for params in settings
-    ]
-    return scores[search.best_index_], *scores
+    grid, scores = {"otdomainadapter": [step_for(method) for method in ROWS.values()]}, []
+    for model in pipelines(name, "auto"):
+        folds = ShuffleSplit(1, test_size=0.2, random_state=0)
+        search = GridSearchCV(
+            model, grid, scoring=skot.adaptation_scorer, cv=folds, error_score="raise"
+        )
+        scores.append(search.fit(X, y, X_target=(target,)).best_estimator_.score(target, y_target))
+    return np.mean(scores)
 
 
 def scorer(data):
-    print("| 1-NN accuracy | scorer's choice | defaults | best setting |\n|---|---|---|---|")
-    for name, draws in (("SURF", 2), ("digits", 6), ("moons", 8)):
-        chosen, *settings = mean_percent(searched, protocol(data, name, range(100, 100 + draws)))
-        row(f"{name}, {draws} draws", [chosen, settings[0], max(settings)])
+    header("accuracy", *COLUMNS)
+    tasks = sets(data)
+    row(
+        "the scorer's choice",
+        with_mean([mean_percent(searched, tasks[name], name) for name in tasks]),
+    )
 
 
-def harm(data):
-    models = [
-        KNeighborsClassifier(1),
-        LogisticRegression(max_iter=5000),
-        SVC(),
-        ExtraTreesClassifier(random_state=0),
-    ]
-    print("| 5 draws | 1-NN | logistic | SVM | trees |\n|---|---|---|---|---|")
-    splits = [
-        train_test_split(*load_digits(return_X_y=True), test_size=0.5, random_state=k)
-        for k in range(5)
-    ]
-    blobs = [
-        (
-            *make_blobs([200, 200], centers=[[0, 0], [8, 0]], random_state=k),
-            *make_blobs([360, 40], centers=[[0, 0], [8, 0]], random_state=k + 9),
-        )
-        for k in range(5)
-    ]
+def misjudged(task):
+    """Count batches of new target rows, and those that are moved or refused."""
+    (X, y, target, y_target), rng = task, np.random.default_rng(0)
+    seen = rng.random(len(target)) < 0.6
+    adapter, new, labels = (
+        skot.OTDomainAdapter("moments").fit(X, y, X_target=target[seen]),
+        target[~seen],
+        y_target[~seen],
+    )
+    batches = [rng.permutation(new)[:size] for size in (1, 2, 5, 8, 10, 20, 50, 100, 1000) * 2]
+    batches += [new[labels == label][:size] for label in np.unique(labels) for size in (10, 1000)]
+    batches += [new[new[:, 0].argsort()[::step][:size]] for step in (1, -1) for size in (10, 40)]
+    moved = refused = 0
+    for batch in batches:
+        try:
+            moved += not np.array_equal(adapter.transform(batch), batch)
+        except ValueError:
+            refused += 1
+    return len(batches), moved, refused
 
-    def halves(factor=1, offset=0):
-        return [
-            (X / 16, y, target / 16 * factor + offset, y_target)
-            for X, target, y, y_target in splits
-        ]
 
-    for name, tasks, options in (
-        ("8x8 digits, no shift, not adapted", halves(), None),
-        ("no shift, defaults", halves(), {}),
-        ("offset, defaults", halves(offset=5), {}),
-        ("units times 16, defaults", halves(factor=16), {}),
-        ("blobs, 50/50 to 90/10, not adapted", blobs, None),
-        ("defaults", blobs, {}),
-        ("`reweight=False`", blobs, {"reweight": False}),
-    ):
-        row(name, [mean_percent(adapted, tasks, options, model) for model in models])
+def batches(data):
+    header("new target batches", "moved", "refused")
+    tasks = [task for part in sets(data).values() for task in part]
+    print(
+        "| {:,} | {} | {} |".format(*np.sum(Parallel(-1)(map(delayed(misjudged), tasks)), axis=0))
+    )
 
 
 if __name__ == "__main__":
-    print_tables(__doc__, methods, scorer, harm)
+    print_tables(__doc__, methods, simulated, scorer, batches)

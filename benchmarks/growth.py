@@ -49,7 +49,9 @@ def vocabulary(n):
 
 def adapter_rows(n):
     X, target = rng.normal(size=(2, n, 7))
-    return lambda: skot.OTDomainAdapter().fit_transform(X, X[:, 0] > 0, X_target=2 * target + 1)
+    return lambda: skot.OTDomainAdapter("transport").fit_transform(
+        X, X[:, 0] > 0, X_target=2 * target + 1
+    )
 
 
 def measure(make, size):

@@ -118,10 +118,10 @@ def tiled_adapter(data):
 
     def ours():
         with sklearn.config_context(working_memory=16):
-            return skot.OTDomainAdapter().fit(X, y, X_target=X_target)
+            return skot.OTDomainAdapter("transport").fit(X, y, X_target=X_target)
 
     # The peer solves only the plan across the domains, and skot also the source's own.
-    fitted = ours()._fitted.map
+    fitted = ours()._fitted.maps[0].maps[0]
     source, target, reg = fitted.source[0], fitted.target[0], fitted.settings["reg"]
 
     def peer():
@@ -131,7 +131,7 @@ def tiled_adapter(data):
         assert np.ptp(fitted.g / reg - log_v) < 1e-3
 
     return Race(
-        "default adapter in tiles, 4,000 x 4,000",
+        "adapter, transport in tiles, 4,000 x 4,000",
         "lazy `empirical_sinkhorn`",
         2,
         ours,

@@ -21,7 +21,7 @@ c, s = np.cos(np.radians(30)), np.sin(np.radians(30))
 X_target = X_target @ [[c, s], [-s, c]] + [3, 0]
 
 pipeline = skot.make_adaptation_pipeline(
-    StandardScaler(), skot.OTDomainAdapter(tol=0), KNeighborsClassifier(1)
+    StandardScaler(), skot.OTDomainAdapter("transport", tol=0), KNeighborsClassifier(1)
 )
 grid = {
     "otdomainadapter__reg": [0.1, 0.3, 1.0],

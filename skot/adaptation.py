@@ -1,45 +1,68 @@
 """Domain adaptation: move a source data set onto a target."""
 
+import reprlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn import get_config
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags, check_array
+from sklearn.utils import Tags
+from sklearn.utils._set_output import _get_output_config
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skot._adaptation.batches import is_unlike_target
+from skot._adaptation.batches import Origin
 from skot._adaptation.domains import Domain
-from skot._adaptation.fitting import CLASS_METHODS, METHODS, Fitted, Recipe, fit_map
+from skot._adaptation.fitting import CLASS_METHODS, METHODS, STEPS, fit_map
+from skot._adaptation.maps import Fitted, Recipe
+from skot._adaptation.sources import Sources
 from skot._base.estimator import Estimator
-from skot._core.arrays import Floats
+from skot._core.arrays import Floats, Ints
 from skot._core.devices import find_device
-from skot._core.resources import require_memory
+from skot._engine.tasks import Runner
 from skot._geometry.kernels import Workspace
 from skot._inputs.checks import check_choice, check_count, check_masses, check_number, warn
 from skot._inputs.labels import columns_of, require_same, require_same_rows
 from skot._inputs.rows import check_cost, check_storage
-from skot._inputs.targets import read_labels
+from skot._inputs.tables import as_table, choose_columns, numbers, with_numbers
+from skot._inputs.targets import (
+    TARGET_PARAMETERS,
+    PipelineTarget,
+    read_domains,
+    read_labels,
+    read_proportions,
+    unwrapped,
+)
+
+_STEPS_OF_OLD_MAPS = {"gaussian": ("centres", "covariances"), "quantile": ("quantiles",)}
 
 
 class OTDomainAdapter(OneToOneFeatureMixin, TransformerMixin, Estimator):
     """Move source rows onto a target domain, so that a model fitted on them suits the target.
 
-    ``fit_transform`` returns the moved source, and so does ``transform`` of that same array.
-    Any other input to ``transform`` is target data and passes through, so a Pipeline
-    predicts on the target as it is. Use `make_adaptation_pipeline` if steps come before.
+    ``fit_transform`` returns the moved source. ``transform`` judges its batch as a whole: it moves
+    rows that are plainly the source's, raises if they are plainly from neither domain, and
+    passes all else through as target data. So a Pipeline predicts on the target as it is, and
+    cross-validates on the source. Use `make_adaptation_pipeline` if steps come before.
 
     Parameters
     ----------
-    method : str, default="transport"
-        ``"transport"``: plain optimal transport. ``"propagation"``: neighbouring target
-        rows receive the same class; the most accurate in skot's benchmarks. ``"lpl1"`` and
-        ``"group_lasso"``: each target row receives few classes. Those three need class
-        labels. ``"laplace"``: exact transport in which neighbours move alike.
-        ``"unbalanced"``: the marginals are only penalised. ``"gaussian"``: the affine map
-        that matches means and covariances. ``"quantile"``: matches each feature's histogram.
+    method : str, default="auto"
+        ``"auto"``: the least change that explains the target. It corrects class proportions,
+        then each feature's centre and spread, then the shape by a plan, each only where the
+        evidence calls for it. It means ``"transport"`` if ``reg``, ``max_iter``, ``debias`` or
+        ``scale_cost`` differs from its default.
+
+        ``"moments"``: matches each feature's mean and standard deviation. ``"quantile"``: its
+        histogram. ``"gaussian"``: the affine map that matches means and covariances.
+        ``"transport"``: plain optimal transport. ``"laplace"``: exact transport in which
+        neighbours move alike. ``"unbalanced"``: the marginals are only penalised.
+
+        ``"propagation"``: neighbouring target rows receive the same class. ``"lpl1"`` and
+        ``"group_lasso"``: each target row receives few classes. These three need class labels.
     reg : float or None, default=1.0
         The entropic regularisation. None is exact transport.
     penalty : float, default=1.0
@@ -55,10 +78,17 @@ class OTDomainAdapter(OneToOneFeatureMixin, TransformerMixin, Estimator):
         the shrinkage that ``reg`` causes. A few rows far beyond all others get no mass.
         If False, ``x`` goes to ``T_target(x)``.
     reweight : bool or "auto", default="auto"
-        Balanced transport assumes equal class proportions in both domains. If True, the
-        source's classes are reweighted where the target clearly has others. If that leaves
-        no difference but centre and radius, ``debias`` corrects only those. ``"auto"``
-        follows ``debias``.
+        If True, the source's classes are reweighted to the target's estimated proportions.
+        The named methods but ``"moments"`` need clear evidence, and if no difference but centre
+        and radius is then left, ``debias`` corrects only those. ``"auto"`` follows ``debias``.
+    target_proportions : dict, Series or array-like, default=None
+        The target's class proportions, if known: by label, or in the labels' sorted order.
+    target_type : {"auto", "classification", "regression"}, default="auto"
+        What ``y`` holds. ``"auto"`` follows the last step of `make_adaptation_pipeline`, and
+        otherwise takes whole numbers for classes.
+    columns : names, positions or a mask, default=None
+        The columns to adapt. The others are left as they are. None takes all but a DataFrame's
+        categorical, text and date columns, and its boolean ones if it has numbers too.
     max_iter : int, default=None
         None solves to ``tol``. An integer allows at most that many textbook sweeps.
     tol : float, default=1e-6
@@ -66,9 +96,16 @@ class OTDomainAdapter(OneToOneFeatureMixin, TransformerMixin, Estimator):
         exactly that many sweeps, without a warning.
     device : str, default="cpu"
         Any other PyTorch device, such as ``"cuda"``, runs entropic ``"transport"`` there.
+    n_jobs : int, default=None
+        The number of threads, for a plan that is solved in tiles.
+    verbose : int, default=0
+        If not 0, count those tiles on a progress bar.
 
     Attributes
     ----------
+    steps_ : tuple of str
+        What was corrected, in order: some of ``"proportions"``, ``"centres"``, ``"spreads"``,
+        ``"covariances"``, ``"quantiles"`` and ``"plan"``. With several sources, for any of them.
     X_target_ : ndarray of shape (n_target, n_features) or None
         The target's rows, as the adapter received them.
     class_proportions_ : dict or None
@@ -89,14 +126,18 @@ class OTDomainAdapter(OneToOneFeatureMixin, TransformerMixin, Estimator):
            [6. ]])
     """
 
-    __metadata_request__fit = {"X_target": True, "y_target": True, "target_weight": True}  # noqa: RUF012
-    _fitted: Fitted | None
+    __metadata_request__fit = dict.fromkeys(
+        (*TARGET_PARAMETERS, "sample_weight", "sample_domain"), True
+    )
+    _fitted: Sources | None
+    _labels_: dict[str, Any] | None
     class_proportions_: dict[Any, float] | None
-    _restore = staticmethod(Fitted.from_plain)
+    steps_: tuple[str, ...]
+    _restore = staticmethod(Sources.from_plain)
 
     def __init__(
         self,
-        method: str = "transport",
+        method: str = "auto",
         *,
         reg: float | None = 1.0,
         penalty: float = 1.0,
@@ -104,9 +145,14 @@ class OTDomainAdapter(OneToOneFeatureMixin, TransformerMixin, Estimator):
         scale_cost: bool = True,
         debias: bool = True,
         reweight: bool | str = "auto",
+        target_proportions: Any = None,
+        target_type: str = "auto",
+        columns: Any = None,
         max_iter: int | None = None,
         tol: float = 1e-6,
         device: str = "cpu",
+        n_jobs: int | None = None,
+        verbose: int = 0,
     ) -> None:
         self.method = method
         self.reg = reg
@@ -115,9 +161,14 @@ class OTDomainAdapter(OneToOneFeatureMixin, TransformerMixin, Estimator):
         self.scale_cost = scale_cost
         self.debias = debias
         self.reweight = reweight
+        self.target_proportions = target_proportions
+        self.target_type = target_type
+        self.columns = columns
         self.max_iter = max_iter
         self.tol = tol
         self.device = device
+        self.n_jobs = n_jobs
+        self.verbose = verbose
 
     def fit(
         self,
@@ -127,6 +178,7 @@ class OTDomainAdapter(OneToOneFeatureMixin, TransformerMixin, Estimator):
         y_target: Any = None,
         sample_weight: Any = None,
         target_weight: Any = None,
+        sample_domain: Any = None,
     ) -> Self:
         """Learn to move ``X`` onto ``X_target``.
 
@@ -142,80 +194,136 @@ class OTDomainAdapter(OneToOneFeatureMixin, TransformerMixin, Estimator):
         X_target : array-like or sparse matrix of shape (n_target, n_features), default=None
             The target. Without one, the adapter is the identity, and warns.
         y_target : array-like of shape (n_target,) or (n_target, n_outputs), default=None
-            The target's labels, with None or NaN for the unknown ones. The ``"gaussian"``
-            and ``"quantile"`` methods do not use them.
+            The target's labels, with None or NaN for the unknown ones. Methods without a plan
+            use them only for the class proportions.
         sample_weight, target_weight : array-like, default=None
             Each source row's mass, and each target row's.
+        sample_domain : array-like of shape (n_samples,), default=None
+            Which source each row comes from. Each source is moved onto the target on its own.
 
         Returns
         -------
         self : OTDomainAdapter
         """
         with self._fitting():
-            recipe, workspace = self._recipe(), self._workspace()
+            recipe = self._recipe()
+            self._chosen_ = choose_columns(X, self.columns)
             rows = self._read(X, reset=True)
-            self._source_, self._fitted = rows, None
-            self.X_target_, self.class_proportions_, self.n_iter_ = None, None, 1
+            self._fitted, self.steps_, self.n_iter_ = None, (), 1
+            self.X_target_, self.class_proportions_, self._labels_ = None, None, None
+            require_same_rows(X, y=y, sample_weight=sample_weight, sample_domain=sample_domain)
             weights = _weights(sample_weight, "sample_weight", len(rows))
+            names, owner = read_domains(sample_domain, len(rows))
             if X_target is None:
                 warn("No X_target was given, so OTDomainAdapter leaves the data as they are.")
                 return self
+            kind = self.target_type
+            if isinstance(X_target, PipelineTarget) and kind == "auto":
+                kind = X_target.target_type
             X_target = unwrapped(X_target() if callable(X_target) else X_target)
             y_target, target_weight = unwrapped(y_target), unwrapped(target_weight)
-            require_same_rows(X, y=y, sample_weight=sample_weight)
             require_same_rows(X_target, y_target=y_target, target_weight=target_weight)
-            self.X_target_ = self._read_target(X_target)
-            n_target = len(self.X_target_)
-            classes, labels, target_labels = read_labels(y, len(rows), y_target, n_target)
+            others = self._read_target(X_target)
+            classes, labels, target_labels = read_labels(y, len(rows), y_target, len(others), kind)
             if self.method in CLASS_METHODS and classes is None:
                 raise ValueError(f"method={self.method!r} needs class labels in y.")
-            target_weights = _weights(target_weight, "target_weight", n_target)
-            source = Domain(rows, weights, labels).take(weights > 0)
-            target = Domain(self.X_target_, target_weights, target_labels).take(target_weights > 0)
-            self._fitted, source = fit_map(source, target, recipe, workspace)
-            self._source_radius_ = source.radius
-            if classes is not None:
-                shares = np.bincount(source.labels, source.weights, len(classes))
-                self.class_proportions_ = dict(zip(classes, shares.tolist(), strict=True))
-            self.n_iter_ = self._fitted.n_iter
-            if not self._fitted.converged and self.tol > 0:
-                warn(
-                    f"Sinkhorn stopped at max_iter={self.max_iter}, short of tol={self.tol:g}.",
-                    ConvergenceWarning,
-                )
+            target_weights = _weights(target_weight, "target_weight", len(others))
+            target = Domain(others, target_weights, target_labels).take(target_weights > 0)
+            maps = self._fit_sources(Domain(rows, weights, labels), owner, target, classes, recipe)
+            self._fitted = Sources(maps, names, owner, rows, others)
+            if y is not None:  # for `adaptation_scorer`
+                self._labels_ = {"y": np.array(y), "y_target": copy(y_target)}
         return self
 
-    def transform(self, X: Any) -> Floats:
-        """Move the fitted source, and pass any other rows through as target data."""
-        check_is_fitted(self)
-        rows = self._read(X)
-        if self._fitted is not None and self._is_source(rows):
-            return self._fitted.map.forward(rows, self._workspace())
-        if self.X_target_ is not None and is_unlike_target(
-            rows, self.X_target_, self._source_radius_
-        ):
-            warn(
-                "These rows do not look like the fitted target, yet they pass through unmoved. "
-                "Either the target skipped an earlier step (use make_adaptation_pipeline), or a "
-                "search is scoring on source rows (use scoring=adaptation_scorer). To move "
-                "source rows, call transport."
+    def _fit_sources(
+        self, pooled: Domain, owner: Ints, target: Domain, classes: list[Any] | None, recipe: Recipe
+    ) -> list[Fitted]:
+        proportions, maps, shares = read_proportions(self.target_proportions, classes), [], []
+        with self._workspace() as workspace:
+            for k in range(owner.max() + 1):
+                if not (kept := (owner == k) & (pooled.weights > 0)).any():
+                    raise ValueError("sample_weight is all zero in one of the sources.")
+                fitted, source = fit_map(pooled.take(kept), target, recipe, proportions, workspace)
+                maps.append(fitted)
+                if classes is not None:
+                    shares.append(np.bincount(source.labels, source.weights, len(classes)))
+        if classes is not None:
+            self.class_proportions_ = dict(
+                zip(classes, np.mean(shares, axis=0).tolist(), strict=True)
             )
-        return rows
+        self.steps_ = tuple(step for step in STEPS if any(step in fitted.steps for fitted in maps))
+        self.n_iter_ = max(fitted.n_iter for fitted in maps)
+        if self.tol > 0 and not all(fitted.converged for fitted in maps):
+            warn(
+                f"Sinkhorn stopped at max_iter={self.max_iter}, short of tol={self.tol:g}.",
+                ConvergenceWarning,
+            )
+        return maps
 
-    def transport(self, X: Any) -> Floats:
-        """Move any source rows, each on its own. Returns an array of the same shape."""
+    def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> Any:
+        """Fit, and return the moved source. Takes the parameters of `fit`."""
+        fitted = self.fit(X, y, **fit_params)._fitted
+        rows = self._read(X) if fitted is None else self._move(fitted.source.copy(), fitted.owner)
+        return self._output(X, rows)
+
+    def transform(self, X: Any) -> Any:
+        """Move a batch that is plainly the source's, and pass target data through."""
         check_is_fitted(self)
         rows = self._read(X)
-        return rows if self._fitted is None else self._fitted.map.forward(rows, self._workspace())
+        origin = Origin.TARGET if self._fitted is None else self._fitted.judge(rows)
+        if origin is Origin.NEITHER:
+            raise ValueError(
+                "These rows are unlike both the fitted source and the fitted target. If a step "
+                "comes before the adapter, X_target may have skipped it: use "
+                "make_adaptation_pipeline. If they are from a new domain, fit again with them as "
+                "X_target. To move them as source rows, call transport."
+            )
+        return self._output(X, self._move(rows, None) if origin is Origin.SOURCE else rows)
 
-    def inverse_transport(self, X: Any) -> Floats:
-        """Move any target rows back to the source. Returns an array of the same shape."""
+    def transport(self, X: Any, sample_domain: Any = None) -> Any:
+        """Move any source rows, each on its own. Returns an array of the same shape.
+
+        With several sources, ``sample_domain`` names the rows' source, or each row's. None takes
+        that of the nearest fitted row.
+        """
         check_is_fitted(self)
         rows = self._read(X)
-        return rows if self._fitted is None else self._fitted.map.backward(rows, self._workspace())
+        if self._fitted is not None:
+            known = (
+                None
+                if sample_domain is None
+                else read_domains(sample_domain, len(rows), self._fitted.names)[1]
+            )
+            rows = self._move(rows, known)
+        return with_numbers(X, self._chosen_, rows)
+
+    def inverse_transport(self, X: Any, sample_domain: Any = None) -> Any:
+        """Move any target rows back, to the source that ``sample_domain`` names, if several."""
+        check_is_fitted(self)
+        rows = self._read(X)
+        if (fitted := self._fitted) is not None:
+            if sample_domain is None and len(fitted.maps) > 1:
+                raise ValueError(
+                    f"Give sample_domain: the sources are {reprlib.repr(fitted.names)}."
+                )
+            owner = read_domains(sample_domain, len(rows), fitted.names)[1]
+            with self._workspace() as workspace:
+                for k in np.unique(owner):
+                    rows[owner == k] = fitted.maps[k].backward(rows[owner == k], workspace)
+        return with_numbers(X, self._chosen_, rows)
+
+    def _move(self, rows: Floats, owner: Ints | None) -> Floats:
+        assert self._fitted is not None
+        with self._workspace() as workspace:
+            return self._fitted.forward(rows, owner, workspace)
+
+    def _output(self, X: Any, rows: Floats) -> Any:
+        # In a DataFrame that scikit-learn made from an array, categories would lose their type.
+        wanted = _get_output_config("transform", self)["dense"]
+        return with_numbers(X, self._chosen_, rows, as_frame=type(X).__module__.startswith(wanted))
 
     def _recipe(self) -> Recipe:
-        check_choice(self.method, "method", METHODS)
+        check_choice(self.method, "method", ("auto", *METHODS))
         check_number(self.reg, "reg", optional=self.method not in ("group_lasso", "unbalanced"))
         check_number(self.penalty, "penalty", zero=self.method != "unbalanced")
         if not (isinstance(self.cost, str) or callable(self.cost)):
@@ -223,11 +331,13 @@ class OTDomainAdapter(OneToOneFeatureMixin, TransformerMixin, Estimator):
         check_choice(self.scale_cost, "scale_cost", (True, False))
         check_choice(self.debias, "debias", (True, False))
         check_choice(self.reweight, "reweight", ("auto", True, False))
+        check_choice(self.target_type, "target_type", ("auto", "classification", "regression"))
         check_count(self.max_iter, "max_iter", optional=True)
         check_number(self.tol, "tol", zero=True)
         reg, max_iter = self.reg and float(self.reg), self.max_iter and int(self.max_iter)
+        is_tuned = not (reg == 1 and max_iter is None and self.debias and self.scale_cost)
         return Recipe(
-            self.method,
+            "transport" if self.method == "auto" and is_tuned else self.method,
             reg,
             float(self.penalty),
             check_cost(self.cost),
@@ -238,31 +348,56 @@ class OTDomainAdapter(OneToOneFeatureMixin, TransformerMixin, Estimator):
             float(self.tol),
         )
 
-    def _workspace(self) -> Workspace:
-        return Workspace(find_device(self.device), int(get_config()["working_memory"] * 2**17))
+    @contextmanager
+    def _workspace(self) -> Iterator[Workspace]:
+        device, most_floats = find_device(self.device), int(get_config()["working_memory"] * 2**17)
+        with Runner.checked(self.n_jobs, self.verbose, None).threads() as run:
+            yield Workspace(device, most_floats, run)
 
     def _read(self, X: Any, reset: bool = False) -> Floats:
-        check_storage(X)
-        rows = validate_data(self, X, reset=reset, accept_sparse="csr", dtype=np.float64)
+        if self._chosen_ is None:
+            check_storage(X)
+            rows = validate_data(self, X, reset=reset, accept_sparse="csr", dtype=np.float64)
+        else:
+            rows = validate_data(self, as_table(X), reset=reset, skip_check_array=True)
         self._check_columns(X, reset)
-        return _dense_copy(rows)
+        return numbers(rows, self._chosen_, "X")
 
     def _read_target(self, X: Any) -> Floats:
-        check_storage(X)
-        rows = check_array(X, accept_sparse="csr", dtype=np.float64, input_name="X_target")
-        if rows.shape[1] != self.n_features_in_:
+        X = as_table(X)
+        if X.shape[1] != self.n_features_in_:
             raise ValueError(
-                f"X_target has {rows.shape[1]} features, but X has {self.n_features_in_}."
+                f"X_target has {X.shape[1]} features, but X has {self.n_features_in_}."
             )
         require_same(self._columns_, columns_of(X), "X_target must have the columns of X, in order")
-        return _dense_copy(rows)
+        rows = numbers(X, self._chosen_, "X_target")
+        self.X_target_ = with_numbers(X, self._chosen_, rows)
+        return rows
 
-    def _is_source(self, rows: Floats) -> bool:
-        # An earlier step's transform may round otherwise than its fit_transform did.
-        if rows.shape != self._source_.shape:
-            return False
-        ranges = np.ptp(self._source_, axis=0)
-        return bool((abs(rows - self._source_) <= 1e-5 * ranges + 1e-12 * ranges.max()).all())
+    def _upgrade(self, state: dict[str, Any], stored_format: int) -> None:
+        super()._upgrade(state, stored_format)
+        if stored_format >= 3:
+            return
+        # Before that there was one source, with all columns adapted and no labels kept.
+        state |= {
+            "target_proportions": None,
+            "target_type": "auto",
+            "columns": None,
+            "n_jobs": None,
+            "verbose": 0,
+        }
+        if "_source_" in state:
+            source, old = state.pop("_source_"), state["_fitted"]
+            state |= {"_chosen_": None, "_labels_": None, "steps_": ()}
+            if old is not None:
+                state["steps_"] = _STEPS_OF_OLD_MAPS.get(old["kind"], ("plan",))
+                state["_fitted"] = {
+                    "maps": [[old]],
+                    "names": [None],
+                    "owner": np.zeros(len(source), np.int64),
+                    "source": source,
+                    "target": state["X_target_"],
+                }
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -270,27 +405,6 @@ class OTDomainAdapter(OneToOneFeatureMixin, TransformerMixin, Estimator):
         return tags
 
 
-def unwrapped(value: Any) -> Any:
-    """Take a fit parameter out of the tuple that hides it from cross-validation."""
-    wrapped = (
-        isinstance(value, tuple)
-        and len(value) == 1
-        and (hasattr(value[0], "shape") or isinstance(value[0], list | tuple))
-    )
-    return value[0] if wrapped else value
-
-
 def _weights(weights: Any, name: str, size: int) -> Floats:
     masses = np.ones(size) if weights is None else check_masses(weights, name, size)
     return masses / masses.max()
-
-
-def _dense_copy(rows: Any) -> Floats:
-    if not sparse.issparse(rows):
-        return np.array(rows, order="C")
-    require_memory(
-        4.0 * rows.shape[0] * rows.shape[1],
-        "Making this sparse matrix dense",
-        "Reduce it first, as with TruncatedSVD.",
-    )
-    return rows.toarray(order="C")

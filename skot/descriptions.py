@@ -14,7 +14,7 @@ from skot._descriptions.series import SeriesRecipe
 from skot._descriptions.stacks import Stack, describe_all
 from skot._inputs.checks import check_choice, check_count, check_number
 from skot._inputs.clouds import as_samples, shared_columns
-from skot._inputs.labels import require_same
+from skot._inputs.labels import index_of, is_reordering, require_same, require_same_rows
 from skot._inputs.rows import check_support
 from skot._inputs.signals import (
     as_images,
@@ -42,6 +42,10 @@ class _Describer(CloudMaker, auto_wrap_output_keys=None):  # type: ignore[call-a
             self._check_columns(X if hasattr(X, "columns") else None, reset)
             if len(stacks) == 1 and stacks[0].values.ndim == 2 and as_samples(X) is X:
                 validate_data(self, X, reset=reset, skip_check_array=True)
+        elif self._columns_ is not None:
+            for labels in map(index_of, X):
+                if is_reordering(self._columns_, labels):
+                    require_same(self._columns_, labels)
         return stacks
 
     def _names(self, *position: str) -> Any:
@@ -128,6 +132,7 @@ class ImageClouds(_Describer, auto_wrap_output_keys=None):  # type: ignore[call-
         with self._fitting():
             check_count(self.n_cells, "n_cells", optional=True)
             check_choice(self.plain_background, "plain_background", ("auto", True, False))
+            require_same_rows(X, y=y)  # later steps see no labels
             stacks = self._read_images(X, reset=True)
             is_plain = None if self.plain_background == "auto" else bool(self.plain_background)
             recipe = ImageRecipe.fit(stacks, self.n_cells, is_plain, self.n_components)
@@ -231,6 +236,7 @@ class SeriesClouds(_Describer, auto_wrap_output_keys=None):  # type: ignore[call
         """Learn the channels' scales, the steps and the components. ``y`` is ignored."""
         with self._fitting():
             check_count(self.n_steps, "n_steps", optional=True)
+            require_same_rows(X, y=y)  # later steps see no labels
             recipe = SeriesRecipe.fit(
                 self._read_series(X, reset=True), self.n_steps, self.n_components
             )

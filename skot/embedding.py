@@ -16,6 +16,7 @@ from skot._base.reference import (
     Embedding,
     as_clouds,
     cloud_metric,
+    comparable,
     embed_tile,
     typical_points,
     with_coordinates,
@@ -29,7 +30,7 @@ from skot._engine.tasks import Runner
 from skot._geometry import PointGeometry
 from skot._inputs.checks import check_count
 from skot._inputs.clouds import read_clouds
-from skot._inputs.labels import columns_of, require_same
+from skot._inputs.labels import columns_of, require_same, require_same_rows
 from skot._metrics import Tally
 from skot.cloud import Cloud, Clouds
 from skot.regularizers import Tsallis
@@ -47,7 +48,9 @@ class LinearOTEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Dista
     2013). Any scikit-learn model can follow, and time and memory are linear in the samples.
 
     ``p`` defaults to 2, and ``metric`` to ``"auto"``. The bins of a cost matrix are first given
-    coordinates by classical scaling. An all-zero row becomes the zero vector.
+    coordinates by classical scaling. Any other ``cost`` only chooses the plans: vectors keep
+    the points' own unit, except that a cosine cost scales points to unit length. An all-zero row
+    becomes the zero vector.
 
     Parameters
     ----------
@@ -115,13 +118,13 @@ class LinearOTEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Dista
     def fit(self, X: Any, y: Any = None) -> Self:
         """Choose the reference from the samples ``X``. ``y`` is ignored."""
         with self._fitting():
-            self._fit_reference(X)
+            self._fit_reference(X, y)
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> Floats:
         """Fit and transform ``X``, reading it once."""
         with self._fitting():
-            return self._embed(self._fit_reference(X))
+            return self._embed(self._fit_reference(X, y))
 
     def transform(self, X: Any) -> Floats:
         """Return an array of shape (n_samples, n_points * dim), point after point."""
@@ -159,7 +162,8 @@ class LinearOTEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Dista
     def _n_features_out(self) -> int:
         return int(np.size(self.reference_.points))
 
-    def _fit_reference(self, X: Any) -> Measures:
+    def _fit_reference(self, X: Any, y: Any) -> Measures:
+        require_same_rows(X, y=y)  # later steps see no labels
         check_count(self.n_points, "n_points")
         Runner.checked(self.n_jobs, self.verbose, self.memory)
         training = self._read_training_rows(X)
@@ -183,12 +187,15 @@ class LinearOTEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Dista
     def _read_reference(self, space: Space) -> Measures:
         assert isinstance(space.geometry, PointGeometry)
         dim, given = space.geometry.points.shape[1], self.reference
-        is_row = sparse.issparse(given) or np.shape(given) in (
-            (space.geometry.n_bins,),
-            space.geometry.shape,
+        n_bins, shape = space.geometry.n_bins, np.shape(given)
+        is_table_row = shape == (1, n_bins) and n_bins != dim
+        is_row = (
+            is_table_row or sparse.issparse(given) or shape in ((n_bins,), space.geometry.shape)
         )
         if space.geometry.shares_bins and is_row:
-            row = space.read([given], partial(check_array, input_name="reference"))
+            row = space.read(
+                given if is_table_row else [given], partial(check_array, input_name="reference")
+            )
             if not row.sizes[0]:
                 raise ValueError("reference is all zero: at least one weight must be positive.")
             return as_clouds(space.geometry, row)
@@ -197,9 +204,10 @@ class LinearOTEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Dista
             raise ValueError(
                 f"reference has {cloud.points.shape[1]} dimensions, but the samples have {dim}."
             )
-        if not space.geometry.shares_bins:
-            require_same(space.columns, cloud.columns)
-        return pack_clouds(cloud.points, cloud.weights, cloud.indptr)
+        require_same(
+            columns_of(self.support) if space.geometry.shares_bins else space.columns, cloud.columns
+        )
+        return pack_clouds(comparable(space.geometry, cloud.points), cloud.weights, cloud.indptr)
 
     def _job(self, rows: Measures) -> Embedding:
         space, reference = self._fitted.space, self._fitted.measures

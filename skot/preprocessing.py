@@ -1,13 +1,14 @@
 """Clouds from long tables, and scikit-learn's transformers applied to their points."""
 
 import reprlib
+from collections.abc import Hashable
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import clone
+from sklearn.base import OneToOneFeatureMixin, clone
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
@@ -46,14 +47,17 @@ def clouds_from_frame(frame: Any, by: Any, weights: Any = None) -> Clouds:
     >>> clouds.keys.tolist(), clouds[1].points.tolist()
     (['a', 'b'], [[1.0], [3.0]])
     """
-    if not hasattr(frame, "columns"):
+    if not hasattr(frame, "to_numpy") or len(frame.shape) != 2:
         raise ValueError(f"frame must be a pandas or polars DataFrame, not {type(frame).__name__}.")
     names, is_pandas = by if isinstance(by, list) else [by], hasattr(frame, "iloc")
-    if is_pandas and (levels := [n for n in frame.index.names if n in names and n not in frame]):
-        frame = frame.reset_index(levels)
+    if not all(isinstance(name, Hashable) for name in (*names, weights)):
+        raise ValueError("by and weights must be the names of columns, not their values.")
+    if is_pandas:
+        levels = [name for name in frame.index.names if name in names and name not in frame]
+        frame = (frame.reset_index(levels) if levels else frame).reset_index(drop=True)
     special, header = names if weights is None else [*names, weights], list(frame.columns)
     for name in special:
-        if np.ndim(name) > isinstance(name, tuple) or name not in header:
+        if name not in header:
             raise ValueError(
                 f"by and weights must name columns, but frame has no {reprlib.repr(name)}."
             )
@@ -162,7 +166,10 @@ class CloudTransformer(CloudMaker, auto_wrap_output_keys=None):  # type: ignore[
         points = points.reshape(len(points), -1)
         if self.center:
             centre_clouds(points, clouds.weights, clouds.indptr)
-        names = as_labels(getattr(moved, "columns", None))
+        keeps_columns = self.transformer is None or isinstance(
+            self.transformer_, OneToOneFeatureMixin
+        )
+        names = self._columns_ if keeps_columns else as_labels(getattr(moved, "columns", None))
         return read_clouds(Clouds(points, clouds.weights.copy(), clouds.indptr, clouds.keys, names))
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:

@@ -5,21 +5,28 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import rel_entr
 from sklearn import get_config
-from sklearn.metrics import mutual_info_score
-from sklearn.neighbors import NearestNeighbors
 from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.utils import _safe_indexing, get_tags
 from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import has_fit_parameter
 
-from skot.adaptation import OTDomainAdapter, unwrapped
+from skot._base.jury import consult
+from skot._inputs.rows import is_named
+from skot._inputs.targets import TARGET_PARAMETERS, PipelineTarget, unwrapped
+from skot.adaptation import OTDomainAdapter
 
-_NEIGHBOURS, _MOST_ROWS, _BINS = 10, 5000, 5
+
+def _is_skipped(step: Any) -> bool:
+    return step is None or is_named(step, "passthrough")
 
 
-def _adapter_position(pipeline: Any) -> int:
+def _adapter_position(pipeline: Any, or_passthrough: bool = False) -> int:
     steps = pipeline.steps if isinstance(pipeline, Pipeline) else []
     found = [k for k, (_, step) in enumerate(steps) if isinstance(step, OTDomainAdapter)]
+    if not found and or_passthrough and getattr(pipeline, "_domains_", None):
+        skipped = [k for k, (_, step) in enumerate(steps) if _is_skipped(step)]
+        found = [k for k in skipped if steps[k][0] == "otdomainadapter"] or skipped[:1]
     if len(found) != 1:
         raise ValueError(
             f"A Pipeline with exactly one OTDomainAdapter is needed, not {pipeline!r}."
@@ -29,7 +36,7 @@ def _adapter_position(pipeline: Any) -> int:
 
 def _through_steps(pipeline: Pipeline, n_steps: int, X: Any) -> Any:
     for _, step in pipeline.steps[:n_steps]:
-        X = X if step is None or step == "passthrough" else step.transform(X)
+        X = X if _is_skipped(step) else step.transform(X)
     return X
 
 
@@ -39,45 +46,65 @@ class AdaptationPipeline(Pipeline):
     See `make_adaptation_pipeline`.
     """
 
-    def _with_target(self, params: dict[str, Any]) -> dict[str, Any]:
-        names = "X_target", "y_target", "target_weight"
-        others = {key: value for key, value in params.items() if key not in names}
+    def _with_target(self, X: Any, y: Any, params: dict[str, Any]) -> dict[str, Any]:
+        is_routed, params = get_config()["enable_metadata_routing"], dict(params)
+        own = {
+            name: params.pop(name)
+            for name in (*TARGET_PARAMETERS, "sample_domain")
+            if name in params
+        }
+        if not is_routed and "sample_weight" in params:
+            weights = params.pop("sample_weight")
+            for name, step in self.steps:
+                if not _is_skipped(step) and has_fit_parameter(step, "sample_weight"):
+                    params.setdefault(f"{name}__sample_weight", weights)
+        self.__dict__.pop("_domains_", None)
         if not any(isinstance(step, OTDomainAdapter) for _, step in self.steps):
-            return others  # a search has put "passthrough" in its place
-        position = _adapter_position(self)
-        prefix = "" if get_config()["enable_metadata_routing"] else f"{self.steps[position][0]}__"
-        params = others | {prefix + name: params[name] for name in names if name in params}
+            # A search has put "passthrough" in its place, and the scorer will need the domains.
+            if own.get("X_target") is not None:
+                self._domains_ = X, y, unwrapped(own["X_target"])
+            return params
+        position, last = _adapter_position(self), self.steps[-1][1]
+        prefix = "" if is_routed else f"{self.steps[position][0]}__"
+        params |= {prefix + name: value for name, value in own.items()}
         if (target := params.get(prefix + "X_target")) is not None:
-            # The adapter calls this once the steps before it are fitted.
-            params[prefix + "X_target"] = partial(_through_steps, self, position, unwrapped(target))
+            role = get_tags(last).estimator_type if hasattr(last, "__sklearn_tags__") else None
+            params[prefix + "X_target"] = PipelineTarget(
+                partial(_through_steps, self, position, unwrapped(target)),
+                {"classifier": "classification", "regressor": "regression"}.get(role or "", "auto"),
+            )
         return params
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Fit on the source ``X``, given ``X_target=``."""
-        return super().fit(X, y, **self._with_target(params))
+        return super().fit(X, y, **self._with_target(X, y, params))
 
     @available_if(lambda self: hasattr(Pipeline(self.steps), "fit_transform"))
     def fit_transform(self, X: Any, y: Any = None, **params: Any) -> Any:
         """Fit, and return the transformed source."""
-        return super().fit_transform(X, y, **self._with_target(params))
+        return super().fit_transform(X, y, **self._with_target(X, y, params))
 
     @available_if(lambda self: hasattr(Pipeline(self.steps), "fit_predict"))
     def fit_predict(self, X: Any, y: Any = None, **params: Any) -> Any:
         """Fit, and return the predictions for the moved source."""
-        return super().fit_predict(X, y, **self._with_target(params))
+        return super().fit_predict(X, y, **self._with_target(X, y, params))
 
 
-def make_adaptation_pipeline(*steps: Any, memory: Any = None, verbose: bool = False) -> Pipeline:
+def make_adaptation_pipeline(
+    *steps: Any, memory: Any = None, transform_input: Any = None, verbose: bool = False
+) -> Pipeline:
     """Make a Pipeline whose ``fit`` takes ``X_target=``, with metadata routing on or off.
 
     The steps before the adapter are fitted on the source, and then also transform the
-    target. ``y_target=`` and ``target_weight=`` go to the adapter too.
+    target. ``y_target=``, ``target_weight=`` and ``sample_domain=`` go to the adapter too. With
+    routing off, ``sample_weight=`` goes to every step that takes it. A classifier or a regressor
+    as the last step decides the adapter's ``target_type``, if that is ``"auto"``.
 
     Parameters
     ----------
     *steps : estimators
         One of them is an `OTDomainAdapter`. They are named as by ``make_pipeline``.
-    memory, verbose
+    memory, transform_input, verbose
         As for scikit-learn's ``Pipeline``.
 
     Returns
@@ -94,7 +121,11 @@ def make_adaptation_pipeline(*steps: Any, memory: Any = None, verbose: bool = Fa
     >>> model.fit(X, y, X_target=X_target).predict(X_target).tolist()
     [0, 0, 1, 1]
     """
-    pipeline = AdaptationPipeline(make_pipeline(*steps).steps, memory=memory, verbose=verbose)
+    # The target is transformed anyway, and must not be twice.
+    others = [name for name in transform_input or () if name != "X_target"] or None
+    pipeline = AdaptationPipeline(
+        make_pipeline(*steps).steps, memory=memory, transform_input=others, verbose=verbose
+    )
     _adapter_position(pipeline)
     return pipeline
 
@@ -102,20 +133,21 @@ def make_adaptation_pipeline(*steps: Any, memory: Any = None, verbose: bool = Fa
 def adaptation_scorer(estimator: Pipeline, X: Any, y: Any) -> float:
     """Score a fitted adaptation pipeline without target labels. Pass it as ``scoring=``.
 
-    Good predictions on the target agree between neighbouring rows, and use the classes in
-    their expected proportions. The score is the mutual information between the predictions
-    of a row and of its 10 nearest rows, as a share of the most possible, discounted for wrong
-    proportions. Real predictions are first cut at the quintiles of ``y``.
+    Three plain models are trained on the source as the default adapter moves it, and vote on
+    each target row. The score is the pipeline's agreement with those votes, times a small
+    reward for predictions that agree between neighbouring target rows. So a search leaves the
+    default only for a setting that fits the target's clusters clearly better.
 
-    The score cannot see classes that are swapped whole. Neighbours are found in the
+    The score cannot see a mistake that the default makes too. The votes are taken in the
     adapter's input, so compare only pipelines with the same earlier steps.
 
     Parameters
     ----------
     estimator : Pipeline
-        Fitted, with an `OTDomainAdapter` and then a model.
+        Fitted, with an `OTDomainAdapter` and then a model. In a pipeline from
+        `make_adaptation_pipeline`, ``"passthrough"`` may have replaced the adapter.
     X : array-like
-        Held-out source rows. Not used.
+        Held-out source rows. Used only if the adapter kept no labels.
     y : array-like of shape (n_samples,) or (n_samples, n_outputs)
         Their labels.
 
@@ -124,36 +156,37 @@ def adaptation_scorer(estimator: Pipeline, X: Any, y: Any) -> float:
     score : float
         From 0 to 1; higher is better.
     """
-    position = _adapter_position(estimator)
+    position = _adapter_position(estimator, or_passthrough=True)
     adapter, model = estimator[position], estimator[position + 1 :]
+    by_class = hasattr(model, "classes_")
+    if not isinstance(adapter, OTDomainAdapter):
+        adapter = _stand_in(estimator, position, by_class)
     if adapter.X_target_ is None or len(adapter.X_target_) < 2:
         raise ValueError("adaptation_scorer needs a pipeline that was fitted with X_target.")
-    target = np.random.default_rng(0).permutation(adapter.X_target_)[:_MOST_ROWS]
+    fitted = adapter._fitted
+    assert fitted is not None
+    if adapter._labels_ is None:
+        known = {"X": adapter._read(_through_steps(estimator, position, X)), "y": y}
+    else:
+        known = {"X": fitted.source, "sample_domain": fitted.owner, **adapter._labels_}
+    reference = OTDomainAdapter(
+        target_proportions=adapter.target_proportions,
+        target_type="classification" if by_class else "regression",
+    )
+    jury = consult(reference, fitted.target, known)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "X does not have valid feature names")
-        predicted = np.asarray(model.predict(adapter.transform(target))).reshape(len(target), -1)
-    k = min(_NEIGHBOURS, max(1, len(target) // 10))
-    neighbours = NearestNeighbors(n_neighbors=k).fit(target).kneighbors(return_distance=False)
-    if hasattr(model, "classes_") and adapter.class_proportions_:
-        codes = {label: code for code, label in enumerate(adapter.class_proportions_)}
-        shares = np.array(list(adapter.class_proportions_.values()))
-        return _coherence(
-            np.array([codes[label] for label in predicted[:, 0].tolist()]), shares, neighbours
-        )
-    scores = []
-    for column, known in zip(predicted.T, np.asarray(y, float).reshape(len(y), -1).T, strict=True):
-        edges = np.unique(np.quantile(known, np.arange(1, _BINS) / _BINS))
-        shares = np.bincount(np.searchsorted(edges, known), minlength=len(edges) + 1) / len(known)
-        scores.append(_coherence(np.searchsorted(edges, column), shares, neighbours))
-    return float(np.mean(scores))
+        if isinstance(estimator[position], OTDomainAdapter):
+            target = adapter.transform(adapter.X_target_)
+        else:
+            target = _through_steps(estimator, position, estimator._domains_[2])
+        predicted = np.asarray(model.predict(_safe_indexing(target, jury.rows)))
+    return jury.score(predicted)
 
 
-def _coherence(codes: np.ndarray, expected: np.ndarray, neighbours: np.ndarray) -> float:
-    most = np.log(max(len(expected), 2))
-    information = mutual_info_score(
-        np.repeat(codes, neighbours.shape[1]), codes[neighbours].ravel()
-    )
-    surprise = rel_entr(
-        np.bincount(codes, minlength=len(expected)) / len(codes), np.maximum(expected, 1e-3)
-    ).sum()
-    return float(information / most * np.clip(1 - surprise / most, 0.0, 1.0) ** 3)
+def _stand_in(pipeline: Any, position: int, by_class: bool) -> OTDomainAdapter:
+    """Return an adapter that has read the domains of a pipeline that has none."""
+    X, y, target = pipeline._domains_
+    X, target = (_through_steps(pipeline, position, rows) for rows in (X, target))
+    kind = "classification" if by_class else "regression"
+    return OTDomainAdapter("moments", reweight=False, target_type=kind).fit(X, y, X_target=target)

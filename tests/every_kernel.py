@@ -30,3 +30,4 @@ for n_bins in (1, 2, 3, 4, 5, 7, 8, 9, 63, 130):
     skot.ImageClouds().fit_transform(rng.random((3, n_bins, 5)))
     skot.LinearOTEmbedding(n_bins).fit_transform(skot.SeriesClouds().fit_transform(X))
     skot.transport_plan(X[0], X[1], support="line")
+    skot.OTKNeighborsTransformer(2, support="clouds").fit(clouds).transform([[[9, 9]]])

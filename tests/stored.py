@@ -13,6 +13,8 @@ FOLDER = Path(__file__).parent / "stored"
 
 def answers(model, X):
     methods = ("predict_proba", "predict", "transform", "transport", "inverse_transport")
+    if len(getattr(getattr(model, "_fitted", None), "names", ())) > 1:
+        methods = methods[:-1]  # it must be told which source to go back to
     found = {name: getattr(model, name)(X) for name in methods if hasattr(model, name)}
     found = {name: getattr(x, "points", x) for name, x in found.items()}
     return {name: x.toarray() if hasattr(x, "toarray") else x for name, x in found.items()}
@@ -50,8 +52,10 @@ def fitted():
     yield "embedding", skot.LinearOTEmbedding(3, support="clouds", reg=0.1).fit(clouds), clouds
     yield "embedding_of_bins", skot.LinearOTEmbedding(3, cost=X[:4]).fit(X), new
     yield "loss", skot.WassersteinLossClassifier().fit(X, y), new
-    for method in ("transport", "lpl1", "gaussian", "quantile"):
+    for method in ("auto", "moments", "transport", "lpl1", "gaussian", "quantile"):
         yield f"adapter_{method}", skot.OTDomainAdapter(method).fit(X, y, X_target=new), new
+    several = skot.OTDomainAdapter("moments", columns=[0, 2])
+    yield "adapter_sources", several.fit(X, y, X_target=new, sample_domain=np.arange(12) // 6), X
     pipeline = skot.make_adaptation_pipeline(
         skot.OTDomainAdapter(), skot.WassersteinLossClassifier()
     )

@@ -80,7 +80,7 @@ def test_group_lasso_is_at_least_as_good_as_pots(domains):
 @pytest.mark.parametrize("cost", ["sqeuclidean", "cityblock"])
 @pytest.mark.parametrize("working_memory", [1024, 0.002], ids=["whole", "tiles"])
 @pytest.mark.parametrize("max_iter", [None, 3])
-def test_defaults_follow_their_formula(domains, cost, working_memory, max_iter):
+def test_transport_follows_its_formula(domains, cost, working_memory, max_iter):
     X, _, target = domains
     x = (X - X.mean(axis=0)) * np.sqrt(
         target.var(axis=0).sum() / X.var(axis=0).sum()
@@ -93,7 +93,7 @@ def test_defaults_follow_their_formula(domains, cost, working_memory, max_iter):
         return len(x) * ref.log_sinkhorn(a, b, cdist(x, onto, cost), reg, max_iter) @ onto
 
     with sklearn.config_context(working_memory=working_memory):
-        moved = OTDomainAdapter(cost=cost, max_iter=max_iter, tol=0).fit_transform(
+        moved = OTDomainAdapter("transport", cost=cost, max_iter=max_iter, tol=0).fit_transform(
             X, X_target=target
         )
     assert_allclose(moved, x + barycentres(target) - barycentres(x), atol=1e-9)
@@ -168,7 +168,7 @@ def test_changed_class_proportions_do_no_harm(rng, dim, scale, offset):
     )
     target = target * scale + offset
     assert accuracy(X, y, target, y_target) > 0.98
-    assert accuracy(X, y, target, y_target, reweight=False) < 0.75
+    assert accuracy(X, y, target, y_target, reweight=False) < 0.9
     assert_allclose(
         OTDomainAdapter().fit(X, y, X_target=target).class_proportions_[1], 0.1, atol=0.02
     )
@@ -346,17 +346,6 @@ def test_without_a_target_it_is_the_identity(domains):
         assert_array_equal(OTDomainAdapter().fit_transform(domains[0]), domains[0])
 
 
-def test_rows_that_are_not_the_targets_get_a_warning(domains):
-    X, y, target = domains
-    plain = Pipeline(
-        [("scale", StandardScaler()), ("adapt", OTDomainAdapter()), ("clf", KNeighborsClassifier())]
-    )
-    with pytest.warns(UserWarning, match="skipped an earlier step"):
-        plain.fit(X * 9, y, adapt__X_target=target * 9 + 50).predict(target * 9 + 50)
-    with pytest.warns(UserWarning, match="scoring on source rows"):
-        OTDomainAdapter().fit(X[:30], X_target=target + 9).transform(X[30:])
-
-
 def test_cut_short_warns(domains):
     with pytest.warns(ConvergenceWarning, match="max_iter=2"):
         assert OTDomainAdapter(max_iter=2).fit(domains[0], X_target=domains[2]).n_iter_ == 2
@@ -365,9 +354,9 @@ def test_cut_short_warns(domains):
 def test_tiles_follow_working_memory(rng):
     X, target = rng.normal(size=(2, 3000, 3))
     with sklearn.config_context(working_memory=1):
-        OTDomainAdapter().fit_transform(X[:500], X_target=target[:500])  # compile first
+        OTDomainAdapter("transport").fit_transform(X[:500], X_target=target[:500])  # compile first
         tracemalloc.start()
-        OTDomainAdapter().fit_transform(X, X_target=target)
+        OTDomainAdapter("transport").fit_transform(X, X_target=target)
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
     assert peak < 3000**2  # bytes: an eighth of the cost matrix

@@ -90,12 +90,12 @@ class AdapterWithTarget(skot.OTDomainAdapter):
         return super().fit(X, y, X_target=target, sample_weight=sample_weight)
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning", "ignore:These rows")
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 @pytest.mark.parametrize(
     "options", [{}, {"reg": None}, {"method": "quantile"}, {"method": "unbalanced"}], ids=str
 )
 def test_check_estimator_with_a_target(options):
-    by_design = "only the whole fitted source moves"
+    by_design = "transform judges its batch as a whole"
     batch_checks = ["check_methods_subset_invariance", "check_methods_sample_order_invariance"]
     batch_checks += [
         f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")

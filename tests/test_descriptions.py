@@ -65,6 +65,7 @@ def test_images_in_any_storage_give_the_same_bits(images):
         X[:, None],
         flat,
         sparse.csr_array(flat),
+        list(sparse.csr_matrix(flat)),
         pd.DataFrame(flat),
         pd.Series(list(X)),
     ):
@@ -112,6 +113,8 @@ def test_constant_samples_are_sound(rng, model, shape):
     ("model", "X", "message"),
     [
         (ImageClouds(), [], "non-empty"),
+        (ImageClouds(), np.ones((32, 32, 3)), "one colour image"),
+        (SeriesClouds(), pd.DataFrame({"id": [1, 1], "v": [2, 3]}), "long table"),
         (ImageClouds(), np.ones((2, 0, 3)), "Image 0 is empty"),
         (ImageClouds(), [np.ones((2, 2)), [[1, np.nan]]], "Image 1 contains NaN"),
         (ImageClouds(), np.ones((2, 12)), "Give the images' shape"),

@@ -107,3 +107,25 @@ def test_bad_parameters_are_named(options, message):
         LinearOTEmbedding(support="clouds", **options).fit(
             [pd.DataFrame({"x": [0, 1], "y": [2, 4]})]
         )
+
+
+def test_one_reference_point_gives_the_means(rng):
+    X = clouds(rng)
+    means = [normalised(cloud.weights) @ cloud.points for cloud in X]
+    assert_allclose(pdist(LinearOTEmbedding(1).fit_transform(X)), pdist(means))
+
+
+def test_a_lattice_leaves_no_tie_to_rounding(digits):
+    X, grid = digits[0][:100], np.indices((8, 8)).reshape(2, -1).T
+    expected = LinearOTEmbedding(support=grid).fit_transform(X)
+    found = LinearOTEmbedding(support=grid * 0.3 + 100).fit_transform(normalised(X))
+    assert_allclose(found / 0.3, expected, atol=1e-6)
+
+
+def test_forbidden_routes_do_not_set_the_scale(digits):
+    cost = grid_cost((8, 8))
+    found, expected = (
+        pdist(LinearOTEmbedding(cost=matrix).fit_transform(digits[0][:30])).mean()
+        for matrix in (np.where(cost > 4, 1e6, cost), cost)
+    )
+    assert_allclose(found, expected, rtol=0.2)

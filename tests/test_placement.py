@@ -64,3 +64,7 @@ def test_a_wide_sparse_matrix_stays_cheap(rng):
 def test_clouds_and_cost_matrices_need_no_support():
     assert support_of([skot.Cloud([0]), skot.Cloud([1])]) == "clouds"
     assert skot.OTKNeighborsTransformer(1, cost=1 - np.eye(2)).fit(np.eye(2)).support_ is None
+
+
+def test_rows_that_show_no_covariation_keep_the_line(rng):
+    assert support_of(np.eye(100)[rng.integers(100, size=30)]) == "line"

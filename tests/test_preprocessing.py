@@ -1,5 +1,7 @@
 """Clouds from tables, and clouds as ordinary samples."""
 
+from dataclasses import replace
+
 import joblib
 import numpy as np
 import pandas as pd
@@ -99,3 +101,22 @@ def test_labels_in_another_order_than_the_keys_are_refused():
     clouds = skot.clouds_from_frame(pd.DataFrame(TABLE), "who")
     with pytest.raises(ValueError, match="another order"):
         skot.OTKNeighborsClassifier(1).fit(clouds, pd.Series({"b": 0, "a": 1}))
+
+
+def test_shuffled_labels_are_refused_on_every_route(patients):
+    (X, y), model = patients, skot.OTKNeighborsClassifier(1)
+    shuffled = pd.Series(y).sample(frac=1, random_state=0)
+    for call in (
+        lambda: model.fit(X, shuffled),
+        lambda: model.fit(list(X), shuffled),
+        lambda: make_pipeline(skot.LinearOTEmbedding(2), LinearDiscriminantAnalysis()).fit(
+            X, shuffled
+        ),
+        lambda: cross_val_score(model, X, shuffled, error_score="raise"),
+    ):
+        with pytest.raises(ValueError, match="another order"):
+            call()
+    train, _, labels, _ = train_test_split(
+        replace(X, keys=X.keys + 1), pd.Series(y), random_state=0
+    )
+    assert model.fit(train, labels).score(train, labels) == 1

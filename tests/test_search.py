@@ -152,3 +152,12 @@ def test_described_images_need_few_solves(digits, tallies):
     X = skot.ImageClouds().fit_transform(digits[0])
     skot.OTKNeighborsTransformer(3, p=2).fit(X[100:]).kneighbors(X[:100])
     assert 300 <= tallies[0].solved < 1000
+
+
+def test_queries_with_all_their_mass_on_one_point(rng):
+    X = [skot.Cloud(rng.normal(size=(n, 2)), rng.random(n) ** 40) for n in rng.integers(1, 30, 150)]
+    light = [
+        skot.Cloud(rng.normal(0, 4, (2, 2)), [1, mass]) for mass in [0, 1e-19, 1e-8, 1e-5] * 20
+    ]
+    for p in (1, 2):
+        assert_search_is_exact(X, X + light, 4, p=p)

@@ -3,12 +3,14 @@ import pandas as pd
 import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.datasets import make_moons
-from sklearn.model_selection import GridSearchCV
+from sklearn.datasets import load_wine, make_moons
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, train_test_split
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.preprocessing import StandardScaler
 
 import skot
+from skot import adaptation
 
 X, y = make_moons(200, noise=0.1, random_state=0)
 TARGET, Y_TARGET = make_moons(200, noise=0.1, random_state=1)
@@ -90,3 +92,60 @@ def test_an_adapter_is_needed():
         skot.make_adaptation_pipeline(StandardScaler(), KNeighborsClassifier())
     with pytest.raises(ValueError, match="exactly one OTDomainAdapter"):
         skot.adaptation_scorer(KNeighborsClassifier().fit(X, y), X, y)
+
+
+@pytest.mark.usefixtures("routing")
+@pytest.mark.parametrize("is_shifted", [True, False])
+def test_the_scorer_chooses_among_methods_and_passthrough(is_shifted):
+    rows, target, labels, y_target = train_test_split(
+        *load_wine(return_X_y=True), test_size=0.5, random_state=0
+    )
+    kept = (y_target == 0) | (np.arange(len(target)) % (1 if is_shifted else 6) == 0)
+    target, y_target = target[kept] * (1 + is_shifted), y_target[kept]
+    steps = [
+        "passthrough",
+        *(skot.OTDomainAdapter(m, reweight=False) for m in ("quantile", "propagation")),
+    ]
+    search = GridSearchCV(
+        pipeline(),
+        {"otdomainadapter": steps},
+        scoring=skot.adaptation_scorer,
+        cv=2,
+        error_score="raise",
+    )
+    assert (
+        search.fit(rows, labels, X_target=(target,)).best_estimator_.score(target, y_target) > 0.85
+    )
+    assert (search.best_index_ > 0) == is_shifted
+
+
+def test_sample_weight_reaches_every_step_that_takes_it(rng):
+    weights = rng.random(200)
+    names = "standardscaler", "otdomainadapter", "logisticregression"
+    found, expected = (
+        pipeline(LogisticRegression()).fit(X, y, X_target=TARGET, **params)[-1].coef_
+        for params in (
+            {"sample_weight": weights},
+            {f"{name}__sample_weight": weights for name in names},
+        )
+    )
+    assert_array_equal(found, expected)
+    with sklearn.config_context(enable_metadata_routing=True):
+        steps = (
+            step.set_fit_request(sample_weight=True)
+            for step in (StandardScaler(), LogisticRegression())
+        )
+        model = skot.make_adaptation_pipeline(
+            next(steps), skot.OTDomainAdapter(), next(steps), transform_input=["X_target"]
+        )
+        assert_array_equal(
+            model.fit(X, y, X_target=TARGET, sample_weight=weights)[-1].coef_, expected
+        )
+
+
+def test_memory_keeps_the_adapter_when_the_last_step_changes(tmp_path, monkeypatch):
+    fits, fit_map = [], adaptation.fit_map
+    monkeypatch.setattr(adaptation, "fit_map", lambda *call: fits.append(1) or fit_map(*call))
+    for last in (KNeighborsClassifier(1), KNeighborsClassifier(3, weights=lambda d: 1 / (1 + d))):
+        pipeline(last).set_params(memory=str(tmp_path)).fit(X, y, X_target=TARGET)
+    assert len(fits) == 1

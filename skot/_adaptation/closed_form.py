@@ -30,8 +30,6 @@ class GaussianMap:
     @classmethod
     def fit(cls, source: Domain, target: Domain) -> "GaussianMap":
         """Match the means and covariances."""
-        import ot  # takes a second, so only on demand
-
         alignment, dim = Alignment.between(source, target), source.points.shape[1]
         if not source.radius or not target.radius:
             return cls.of_alignment(alignment, dim)
@@ -41,15 +39,15 @@ class GaussianMap:
         basis = np.linalg.qr(np.vstack([x, y]).T)[0] if dim > len(x) + len(y) else np.eye(dim)
         # Both are shrunk alike, or equal covariances would not give the identity.
         shrinkage = max(1 - min(len(x), len(y)) / (_ROWS_PER_FEATURE * dim), 1e-7)
-        identity, origin = np.eye(basis.shape[1]), np.zeros(basis.shape[1])
+        identity = np.eye(basis.shape[1])
         covariances = (
             (1 - shrinkage) * dim * z.T @ z + shrinkage * identity for z in (x @ basis, y @ basis)
         )
-        return cls(
-            tuple(alignment),
-            basis,
-            ot.gaussian.bures_wasserstein_mapping(origin, origin, *covariances)[0],
-        )
+        own, other = (_root(covariance, shrinkage) for covariance in covariances)
+        # Roots of a product of covariances would lose half the digits, and can turn negative.
+        _, sizes, axes = np.linalg.svd(other @ own)
+        half = np.linalg.solve(own, axes.T * np.sqrt(sizes))
+        return cls(tuple(alignment), basis, half @ half.T)
 
     def _bend(self, X: Floats, matrix: Floats) -> Floats:
         offsets = (X - Alignment(*self.alignment).destination) @ self.basis
@@ -64,6 +62,11 @@ class GaussianMap:
         return Alignment(*self.alignment).backward(
             self._bend(X, np.asarray(np.linalg.inv(self.matrix), float))
         )
+
+
+def _root(covariance: Floats, least: float) -> Floats:
+    values, axes = np.linalg.eigh(covariance)
+    return (axes * np.sqrt(np.maximum(values, least))) @ axes.T
 
 
 def _knots(own: Floats, a: Floats, other: Floats, b: Floats) -> Floats:

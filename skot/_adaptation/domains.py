@@ -9,6 +9,12 @@ from skot._core.arrays import Floats, Ints
 from skot._core.units import power_of_two
 
 _OUTLIER = 5  # times the distance from the median that holds all but a few rows
+_WILD = 10  # the same for one feature, whose tail is often long
+_LEAST_ROWS_FOR_OUTLIERS = 20
+
+
+def _bulk_share(n_rows: int) -> float:
+    return min(0.98, 1 - 2 / n_rows)
 
 
 class Domain(NamedTuple):
@@ -48,12 +54,45 @@ class Domain(NamedTuple):
         """Return an order of the rows that does not depend on the order they came in."""
         return (self.points @ np.cos(np.arange(self.points.shape[1]))).argsort(kind="stable")
 
+    def sample(self, most: int) -> "Domain":
+        """Keep at most this many rows, whatever order they came in."""
+        order = self.canonical_order()
+        if len(order) > most:
+            order = order[np.sort(np.random.RandomState(0).permutation(len(order))[:most])]
+        return self.take(order)
+
+    @property
+    def spreads(self) -> Floats:
+        """Each feature's standard deviation."""
+        offsets = self.points - self.centre
+        units = abs(offsets).max(axis=0)
+        units[units == 0] = 1.0
+        return units * np.sqrt(self.weights @ np.square(offsets / units))
+
+    def with_proportions(self, proportions: Floats) -> "Domain":
+        """Give the classes these shares of the weight."""
+        totals = np.bincount(self.labels, self.weights)
+        weights = self.weights * proportions[self.labels] / totals[self.labels]
+        return self._replace(weights=weights / weights.sum())
+
+    def without_wild_cells(self) -> "Domain":
+        """Pull in single values so remote that they would decide their feature's spread."""
+        if len(self.points) < _LEAST_ROWS_FOR_OUTLIERS:
+            return self
+        middle = np.median(self.points, axis=0)
+        offsets = self.points - middle
+        bulk = np.quantile(abs(offsets), _bulk_share(len(offsets)), axis=0, method="lower")
+        is_wild = (abs(offsets) > _WILD * bulk) & (bulk > 0)
+        return self._replace(
+            points=np.where(is_wild, middle + np.sign(offsets) * bulk, self.points)
+        )
+
     def without_outliers(self) -> "Domain":
         """Drop a few rows so remote that they would decide the centre and the radius."""
         distances = abs(self.points - np.median(self.points, axis=0)).max(axis=1)
-        if len(distances) < 20:
+        if len(distances) < _LEAST_ROWS_FOR_OUTLIERS:
             return self
-        bulk = np.quantile(distances, min(0.98, 1 - 2 / len(distances)))
+        bulk = np.quantile(distances, _bulk_share(len(distances)))
         return (
             self.take(distances <= _OUTLIER * bulk)
             if 0 < _OUTLIER * bulk < distances.max()
@@ -70,7 +109,7 @@ class Alignment(NamedTuple):
     """The map ``(x - origin) * ratio + destination``."""
 
     origin: Floats | float = 0.0
-    ratio: float = 1.0
+    ratio: Floats | float = 1.0
     destination: Floats | float = 0.0
 
     @classmethod
@@ -81,10 +120,17 @@ class Alignment(NamedTuple):
             source.centre, sizes[1] / sizes[0] if resize and all(sizes) else 1.0, target.centre
         )
 
+    @classmethod
+    def by_feature(cls, source: Domain, target: Domain) -> "Alignment":
+        """Match each feature's centre and spread."""
+        own = source.spreads
+        ratio = np.divide(target.spreads, own, out=np.ones_like(own), where=own > 0)
+        return cls(source.centre, ratio, target.centre)
+
     def forward(self, X: Floats) -> Floats:
         """Apply the map."""
         return (X - self.origin) * self.ratio + self.destination
 
     def backward(self, X: Floats) -> Floats:
-        """Undo the map."""
-        return (X - self.destination) / self.ratio + self.origin
+        """Undo the map. A feature that it made constant goes back to its centre."""
+        return (X - self.destination) / np.where(self.ratio, self.ratio, np.inf) + self.origin

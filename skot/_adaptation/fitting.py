@@ -1,229 +1,107 @@
 """From the adapter's settings to a fitted map."""
 
-from dataclasses import asdict, dataclass, fields
-from functools import partial
-from typing import Any, NamedTuple
-
 import numpy as np
-from scipy import sparse
-from scipy.special import softmax
 
-from skot._adaptation import regularised
-from skot._adaptation.barycentric import SmoothMap, TableMap, merge_duplicates
+from skot._adaptation.automatic import fit_least_change, is_told_apart
 from skot._adaptation.closed_form import GaussianMap, QuantileMap
 from skot._adaptation.domains import Alignment, Domain
-from skot._adaptation.entropic import Potentials, entropic_potentials, spread_between
-from skot._adaptation.proportions import changed_proportions, with_proportions
+from skot._adaptation.maps import Fitted, Recipe
+from skot._adaptation.plans import PlanFitter
+from skot._adaptation.proportions import changed_proportions, with_trace
+from skot._adaptation.two_sample import centres_differ, spreads_differ
 from skot._core.arrays import Floats
-from skot._core.resources import require_memory
-from skot._geometry import GroundCost
-from skot._geometry.kernels import MatrixKernel, Workspace
-from skot._solvers.entropic.settings import Settings
-from skot._solvers.entropic.unbalanced import unbalanced_potentials
-from skot._solvers.single import Solution, solve_entropic, solve_exact
+from skot._geometry.kernels import Workspace
 
-Map = GaussianMap | QuantileMap | SmoothMap | TableMap
 CLASS_METHODS = ("lpl1", "group_lasso", "propagation")
-METHODS = ("transport", *CLASS_METHODS, "laplace", "unbalanced", "gaussian", "quantile")
-_MAPS = {"gaussian": GaussianMap, "quantile": QuantileMap, "smooth": SmoothMap, "table": TableMap}
-_COPIES = 6  # of the cost matrix, in a method that needs it whole
-
-
-class Recipe(NamedTuple):
-    """The adapter's parameters. See `skot.OTDomainAdapter`."""
-
-    method: str
-    reg: float | None
-    penalty: float
-    cost: Any
-    scale_cost: bool
-    debias: bool
-    reweight: bool
-    max_iter: int | None
-    tol: float
-
-
-@dataclass
-class Fitted:
-    """A map, and how the solves behind it went."""
-
-    map: Map
-    n_iter: int = 1
-    converged: bool = True
-
-    def to_plain(self) -> dict[str, Any]:
-        """Return the stored form."""
-        kind = next(name for name, kind in _MAPS.items() if isinstance(self.map, kind))
-        return {"kind": kind, "map": {f.name: getattr(self.map, f.name) for f in fields(self.map)}}
-
-    @classmethod
-    def from_plain(cls, plain: dict[str, Any]) -> "Fitted":
-        """Invert `to_plain`."""
-        return cls(_MAPS[plain["kind"]](**plain["map"]))
+_PLAN_METHODS = ("transport", *CLASS_METHODS, "laplace", "unbalanced")
+METHODS = (*_PLAN_METHODS, "moments", "gaussian", "quantile")
+STEPS = ("proportions", "centres", "spreads", "covariances", "quantiles", "plan")
+_MOSTLY_LABELLED = 0.9  # of the target: its labels then give the proportions
+_CLEAR_MARGIN = 1.5  # a plan enforces proportions exactly, so it needs clearer evidence
+_SMALL_CHANGE = 0.12  # of the mass; an estimate that moves more is too rough for a plan
+_TARGET_RANGES = 4  # a real target is cut into this many, which stand in for classes
 
 
 def fit_map(
-    source: Domain, target: Domain, recipe: Recipe, workspace: Workspace
+    source: Domain, target: Domain, recipe: Recipe, proportions: Floats | None, workspace: Workspace
 ) -> tuple[Fitted, Domain]:
     """Learn to move ``source`` onto ``target``. Also return the source as it was weighted."""
-    by_plan = recipe.method not in ("gaussian", "quantile")
     # Ties in a plan or a graph must not be broken by the order of the rows.
     source, target = (domain.take(domain.canonical_order()) for domain in (source, target))
-    if recipe.debias and by_plan:
+    if recipe.method in ("auto", "moments"):
+        source, target = source.without_wild_cells(), target.without_wild_cells()
+    elif recipe.debias and recipe.method in _PLAN_METHODS:
         source, target = source.without_outliers(), target.without_outliers()
-    if recipe.reweight and source.has_classes:
-        present, codes = np.unique(source.labels, return_inverse=True)
-        compact, other = source._replace(labels=codes), target
-        if target.labels is not None and not np.array_equal(
-            present, np.arange(max(len(present), target.labels.max() + 1))
-        ):
-            other = target._replace(labels=None)  # zero weights have removed a class
-        if (change := changed_proportions(compact, other)) is not None:
-            source = source._replace(weights=with_proportions(compact, change.proportions).weights)
-            if change.movement is not None and recipe.debias and target.labels is None:
-                return Fitted(
-                    GaussianMap.of_alignment(change.movement, source.points.shape[1])
-                ), source
-    return _fit_method(source, target, recipe, workspace), source
+    weights, is_estimated = _new_weights(source, target, recipe, proportions)
+    moved_mass = 0.0 if weights is None else abs(weights - source.weights).sum() / 2
+    if weights is not None:
+        source = source._replace(weights=weights)
+    if recipe.method == "auto":
+        fitted = fit_least_change(
+            source, target, recipe, is_estimated and moved_mass > _SMALL_CHANGE, workspace
+        )
+    elif (
+        is_estimated
+        and recipe.debias
+        and recipe.method != "moments"
+        and (simple := _aligned_alone(source, target))
+    ):
+        fitted = simple
+    else:
+        fitted = _fit_method(source, target, recipe, workspace)
+    fitted.steps = ("proportions",) * (weights is not None) + fitted.steps
+    return fitted, source
+
+
+def _new_weights(
+    source: Domain, target: Domain, recipe: Recipe, proportions: Floats | None
+) -> tuple[Floats | None, bool]:
+    """Return the source's weights under the target's proportions, and if those are estimates."""
+    if proportions is not None:
+        return source.with_proportions(np.maximum(proportions, 1e-9)).weights, False
+    if not recipe.reweight or source.labels is None:
+        return None, False
+    labels = source.labels
+    if not source.has_classes:
+        if recipe.method != "auto" or labels.shape[1] > 1:
+            return None, False
+        edges = np.quantile(labels, np.arange(1, _TARGET_RANGES) / _TARGET_RANGES, method="lower")
+        labels = edges.searchsorted(labels[:, 0])
+    elif (
+        target.labels is not None
+        and target.weights[known := target.labels >= 0].sum() >= _MOSTLY_LABELLED
+    ):
+        shares = np.bincount(target.labels[known], target.weights[known], labels.max() + 1)
+        return source.with_proportions(with_trace(shares.astype(float))).weights, False
+    if not (centres_differ(source, target) or spreads_differ(source, target)):
+        return None, False
+    source = source._replace(labels=np.unique(labels, return_inverse=True)[1])
+    found = changed_proportions(
+        source, target, _CLEAR_MARGIN * (recipe.method not in ("auto", "moments"))
+    )
+    return (None, False) if found is None else (source.with_proportions(found).weights, True)
+
+
+def _aligned_alone(source: Domain, target: Domain) -> Fitted | None:
+    """Match the centres and radii, if that leaves the domains alike."""
+    alignment = Alignment.between(source, target)
+    if target.labels is not None or is_told_apart(
+        source._replace(points=alignment.forward(source.points)), target
+    ):
+        return None
+    return Fitted(
+        [GaussianMap.of_alignment(alignment, source.points.shape[1])], ("centres", "spreads")
+    )
 
 
 def _fit_method(source: Domain, target: Domain, recipe: Recipe, workspace: Workspace) -> Fitted:
+    if recipe.method == "moments":
+        alignment = Alignment.by_feature(source, target)
+        return Fitted(
+            [GaussianMap.of_alignment(alignment, source.points.shape[1])], ("centres", "spreads")
+        )
     if recipe.method == "gaussian":
-        return Fitted(GaussianMap.fit(source, target))
+        return Fitted([GaussianMap.fit(source, target)], ("centres", "covariances"))
     if recipe.method == "quantile":
-        return Fitted(QuantileMap.fit(source, target))
-    return _PlanFitter(source, target, recipe, workspace).fit()
-
-
-class _PlanFitter:
-    """Aligns the domains, scales the cost, and solves the one or two plans of a map."""
-
-    def __init__(
-        self, source: Domain, target: Domain, recipe: Recipe, workspace: Workspace
-    ) -> None:
-        self.target, self.recipe, self.workspace = target, recipe, workspace
-        self.ground = GroundCost(recipe.cost, target.points)
-        self.smooth = (
-            recipe.method in ("transport", "unbalanced")
-            and recipe.reg is not None
-            and target.labels is None
-        )
-        if not self.smooth or recipe.method == "unbalanced":
-            width = max(
-                len(source.points) * (recipe.debias and recipe.reg is not None), len(target.points)
-            )
-            require_memory(
-                _COPIES * len(source.points) * width,
-                f"method={recipe.method!r} with reg={recipe.reg} holds whole cost matrices, and",
-                "Use method='transport' with a reg and no y_target, 'gaussian' or 'quantile'.",
-            )
-        self.alignment = Alignment()
-        # A shift does not change the plan of a squared cost, and a far target costs digits.
-        if recipe.debias or (self.ground.name == "sqeuclidean" and recipe.method != "unbalanced"):
-            self.alignment = Alignment.between(source, target, resize=recipe.debias)
-        self.source = source._replace(points=self.alignment.forward(source.points))
-        self.ground.check(self.source.points)
-        spread = spread_between(self.source, target, self.ground, workspace)
-        self.unit = (
-            spread if recipe.scale_cost and spread else self.ground.length_unit**-self.ground.degree
-        )
-        reg = (recipe.reg or 0.0) * self.unit
-        self.settings = Settings(reg, recipe.tol, recipe.max_iter, spread=spread)
-        self.solves: list[tuple[int, bool]] = []
-
-    def fit(self) -> Fitted:
-        found = self._smooth_map() if self.smooth else self._table_map()
-        n_iter, converged = zip(*self.solves, (1, True), strict=True)
-        return Fitted(found, max(n_iter), all(converged))
-
-    def _cost(self, target: Domain) -> Floats:
-        return self.ground.between(
-            self.ground.embed(self.source.points), self.ground.embed(target.points)
-        )
-
-    def _unbalanced(self, target: Domain, cost: Floats) -> Potentials:
-        s, penalty = self.settings, self.recipe.penalty * self.unit
-        return Potentials(
-            *unbalanced_potentials(
-                self.source.weights,
-                target.weights,
-                MatrixKernel([cost], s.reg),
-                penalty,
-                s.max_iter,
-                s.tol,
-            )
-        )
-
-    def _potentials(self, target: Domain) -> Potentials:
-        if self.recipe.method == "unbalanced":
-            found = self._unbalanced(target, self._cost(target))
-        else:
-            found = entropic_potentials(
-                self.source, target, self.ground, self.settings, self.workspace
-            )
-        self.solves.append((found.n_iter, found.converged))
-        return found
-
-    def _smooth_map(self) -> SmoothMap:
-        f, g, _, _ = self._potentials(self.target)
-        own_g = self._potentials(self.source).g if self.recipe.debias else None
-        domains = self.source[:2], self.target[:2]
-        return SmoothMap(
-            tuple(self.alignment), *domains, self.recipe.cost, asdict(self.settings), f, g, own_g
-        )
-
-    def _solve(self, target: Domain, cost: Floats) -> Solution:
-        a, b, s = self.source.weights, target.weights, self.settings
-        found = (
-            solve_entropic(a, b, cost, s.reg, s.max_iter, s.tol)
-            if s.reg
-            else solve_exact(a, b, cost)
-        )
-        self.solves.append((found.n_iter, found.converged))
-        return found
-
-    def _plan(self, target: Domain) -> Floats:
-        source, method, cost = self.source, self.recipe.method, self._cost(target)
-        solve, strength = partial(self._solve, target), self.recipe.penalty * self.unit
-        if target.labels is not None:
-            cost += regularised.label_cost(source, target, cost, max(self.unit, self.settings.reg))
-        if method == "lpl1":
-            mass_unit = target.weights if self.recipe.scale_cost else 1.0
-            return regularised.lpl1(solve, cost, source, strength, mass_unit).plan
-        if method == "group_lasso":
-            return regularised.group_lasso(solve, cost, source, strength, self.settings.reg).plan
-        if method == "propagation":
-            return regularised.propagation(solve, cost, source, target, strength).plan
-        if method == "laplace" and min(cost.shape) > 1:
-            return regularised.laplace(cost, source, target, strength)
-        if method == "unbalanced":
-            _, g, n_iter, converged = self._unbalanced(target, cost)
-            self.solves.append((n_iter, converged))
-            rows = softmax(np.log(target.weights) + (g - cost) / self.settings.reg, axis=1)
-            return rows * source.weights[:, None]
-        return solve(cost).plan
-
-    def _table_map(self) -> TableMap:
-        source, target = self.source, self.target
-        plan = self._plan(target)
-        there, back = _mean_images(plan, source, target), _mean_images(plan.T, target, source)
-        if self.recipe.debias and self.recipe.reg is not None and self.recipe.method != "laplace":
-            there += source.points - _mean_images(
-                self._plan(source._replace(labels=None)), source, source
-            )
-        return TableMap(
-            tuple(self.alignment), merge_duplicates(source, there), merge_duplicates(target, back)
-        )
-
-
-def _mean_images(plan: Floats, rows: Domain, columns: Domain) -> Floats:
-    """Return the barycentres of a plan's rows. A row that sends nothing stays where it is."""
-    masses = plan.sum(axis=1, keepdims=True)
-    matrix = sparse.csr_array(plan) if np.count_nonzero(plan[0]) < 0.02 * plan.shape[1] else plan
-    offsets = np.divide(
-        matrix @ (columns.points - columns.centre),
-        masses,
-        out=rows.points - columns.centre,
-        where=masses > 0,
-    )
-    return columns.centre + offsets
+        return Fitted([QuantileMap.fit(source, target)], ("quantiles",))
+    return PlanFitter(source, target, recipe, workspace).fit()

@@ -1,207 +1,195 @@
-"""Estimate the target's class proportions, where the evidence for a change is strong.
+"""Estimate the target's class proportions: those that explain it with the least change.
 
-Balanced transport fills the target with the source's proportions, so a wrong guess does
-harm, and so does none when they have changed.
+Any proportions can be made to fit, by then moving each feature's centre and spread. A few
+candidates are therefore scored by what they leave unexplained, plus how much they must change.
 """
 
 from typing import NamedTuple
 
 import numpy as np
+from scipy import linalg
+from scipy.optimize import nnls
+from scipy.special import rel_entr, softmax
 
 from skot._adaptation.domains import Alignment, Domain
-from skot._adaptation.label_shift import Energy
+from skot._adaptation.two_sample import energy_misfit
 from skot._core.arrays import Floats
-from skot._core.exponential import gibbs_kernel
-from skot._geometry.euclidean import euclidean_distances
-from skot._solvers.single import solve_exact
 
-_SAMPLE, _LEAST_PER_CLASS, _MOST_CLASSES = 400, 10, 100
-_LEAST_SHARE = 1e-3
-_ALIGNMENTS, _EM_STEPS, _SETTLED = 12, 10, 2e-3  # the last is a change in the proportions
-_LEAST_CHANGE = 0.04  # a smaller one is within the sample's noise
-_MOSTLY_LABELLED = 0.9  # of the target: its labels then give the proportions
-# New proportions must cut the misfit to these shares: along the axes that separate the
-# classes, and along all. If the first falls below `_DECISIVE`, the second may rise a little.
-_ALONG_CLASSES, _ALONG_ALL, _DECISIVE, _NO_WORSE = 0.5, 0.75, 0.1, 1.05
-# An aligned source has more freedom than one that stays put, so it must fit this much better.
-_ALIGNED_HANDICAP, _REWEIGHTED_HANDICAP = 2, 4
-_NEAR_RATIOS, _NEAR_RADII = (1 / 8, 32), 10  # beyond these, the domains differ in unit or origin
+_SAMPLE_ROWS, _MISFIT_ROWS = 4000, 1000
+_LEAST_ROWS, _LEAST_PER_CLASS, _MOST_CLASSES = 10, 3, 100
+_TRACE = 0.01  # is spread over all classes, so that every source row keeps some weight
+_EM_STEPS, _MOST_CLASSES_FOR_CORNERS = 60, 3
+_FAR = 1e4  # of the source's standard deviations
+_RIDGE = 1e-3  # of a feature's variance
+_SPREAD_FLOOR = 0.1  # keeps a feature that is nearly constant from deciding the change of spread
 
 
-def with_proportions(source: Domain, proportions: Floats) -> Domain:
-    """Reweight the source's classes."""
-    totals = np.bincount(source.labels, source.weights)
-    return source._replace(
-        weights=source.weights * proportions[source.labels] / totals[source.labels]
+class _Term(NamedTuple):
+    """Adds ``weight * log(floor + x)`` to a score, so that only ratios count, above the noise."""
+
+    weight: float
+    floor: float
+
+    def __call__(self, x: Floats) -> Floats:
+        return self.weight * np.log(self.floor + x)
+
+
+# These weights were fitted to real and simulated shifts. See the benchmarks.
+_MISFIT, _SHIFT, _STRETCH = _Term(1.0, 0.12), _Term(0.65, 0.05), _Term(1.0, 0.05)
+_CLEARLY_WORSE = 1.5  # no saving in effort excuses this much more misfit than the source's own
+_EXPLAINED, _PER_UNEXPLAINED = 2.0, 2.6
+# The stronger the drift, the less the target's place says about its proportions.
+_PER_SHIFT, _PER_STRETCH, _MOST_RELUCTANCE = 0.15, 5.5, 5.0
+_STAYING_BONUS = 0.35  # the least shift keeps the classes where they are, and so does least harm
+
+
+def with_trace(proportions: Floats) -> Floats:
+    """Scale proportions to sum 1, with a trace of every class."""
+    return (proportions / proportions.sum() + _TRACE / len(proportions)) / (1 + _TRACE)
+
+
+def _solve(residuals: Floats, diagonal: Floats, rows: Floats) -> Floats:
+    """Return ``rows @ inv(residuals' residuals + diag(diagonal))``, through the smaller side."""
+    roots = np.sqrt(diagonal)
+    r, b = residuals / roots, (rows / roots).T
+    if len(r) >= r.shape[1]:
+        return linalg.solve(r.T @ r + np.eye(r.shape[1]), b, assume_a="pos").T / roots
+    return (b - r.T @ linalg.solve(r @ r.T + np.eye(len(r)), r @ b, assume_a="pos")).T / roots
+
+
+def _within_range(target: Domain) -> Domain:
+    """Keep a target in a wholly different unit far away, but safe to square."""
+    spreads = np.minimum(target.spreads, _FAR) / np.maximum(target.spreads, 1e-300)
+    return target._replace(
+        points=Alignment(target.centre, spreads, target.centre.clip(-_FAR, _FAR)).forward(
+            target.points
+        )
     )
-
-
-def _aligned(source: Domain, target: Domain) -> Floats:
-    return Alignment.between(source, target).forward(source.points)
-
-
-def _misfit(
-    source: Domain, target: Domain, basis: Floats | None = None, align: bool = True
-) -> float:
-    x, y = _aligned(source, target) if align else source.points, target.points
-    if basis is not None:
-        x, y = x @ basis, y @ basis
-    return solve_exact(source.weights, target.weights, euclidean_distances(x, y, True)).value
 
 
 class _Mixture:
-    """The target as a mixture of the source's classes, seen along ``basis``.
-
-    The target is centred and has radius 1.
-    """
+    """The source's classes and the target, in units of the source's features."""
 
     def __init__(self, source: Domain, target: Domain) -> None:
-        self.members = source.class_members()
-        self.means = self.members.T @ source.points
+        varies = source.spreads > 0
+        centre, unit = source.centre[varies], source.spreads[varies]
+        source, target = (
+            d._replace(points=(d.points[:, varies] - centre) / unit) for d in (source, target)
+        )
+        target = _within_range(target)
+        members = source.class_members()
+        self.means, self.spreads = members.T @ source.points, target.spreads
         within = source.points - self.means[source.labels]
-        self.variances = np.square(within).sum(axis=1) @ self.members
-        (n_classes, dim), self.weights = self.means.shape, target.weights
-        # Features that do not tell the classes apart would only add noise.
-        self.basis: Floats = np.eye(min(dim, 3))
-        if dim > 3:
-            axes = np.linalg.svd(self.means - self.means.mean(axis=0), full_matrices=False)[2]
-            self.basis = axes[: n_classes - 1].T
-        self.x, self.y = source.points @ self.basis, target.points @ self.basis
-        variance = max((within @ self.basis).var(axis=0).mean(), 1e-6 * source.radius**2)
-        self.bandwidth = variance * (len(within) / n_classes) ** (-2 / (self.basis.shape[1] + 4))
+        self.variances, (n, dim) = members.T @ np.square(within), within.shape
+        shrinkage = dim / (dim + n)
+        level = shrinkage * (source.weights @ np.square(within)).mean() + _RIDGE
+        residuals = within * np.sqrt((1 - shrinkage) * source.weights)[:, None]
 
-    def refine(self, proportions: Floats, in_place: bool) -> Floats:
-        """Alternate between aligning the domains and fitting the proportions by EM."""
-        for turn in range(_ALIGNMENTS):
-            centre = proportions @ self.means
-            radius = np.sqrt(
-                proportions @ (self.variances + np.square(self.means - centre).sum(axis=1))
+        # A feature that is wider in the target is trusted less about where the target lies.
+        gaps, widening = self.means - target.centre, np.maximum(self.spreads - 1, 0) ** 2
+        self.shifts = _solve(residuals, level + widening, gaps) @ gaps.T
+
+        # Along the discriminant axes, other features cannot hide the classes' shares.
+        normals = _solve(residuals, np.full(dim, level + min(1, dim / n)), self.means)
+        axes = linalg.svd(normals, full_matrices=False)[2][: len(normals) - 1].T
+        along = within @ axes
+        root = linalg.cholesky((along.T * source.weights) @ along + 1e-6 * np.eye(axes.shape[1]))
+        self.axes = axes @ linalg.inv(root)
+        self.whole, self.source = source, source._replace(points=source.points @ self.axes)
+        standard = (target.points - target.centre) / np.where(self.spreads > 0, self.spreads, 1)
+        self.target = Domain(standard, target.weights).sample(_MISFIT_ROWS)
+
+    def _mixed_spreads(self, proportions: Floats) -> Floats:
+        return np.sqrt(
+            proportions @ (self.variances + (self.means - proportions @ self.means) ** 2)
+        )
+
+    def _aligned_target(self, proportions: Floats) -> Floats:
+        """Give the target this mixture's centres and spreads, and return it along the axes."""
+        stretched = self.axes * self._mixed_spreads(proportions)[:, None]
+        return self.target.points @ stretched + proportions @ self.means @ self.axes
+
+    def least_shift(self) -> Floats:
+        """Return the proportions whose mean lies nearest the target's."""
+        values, vectors = linalg.eigh(self.shifts / (self.shifts.max() or 1.0))
+        system = np.vstack([(vectors * np.sqrt(values.clip(0))).T, np.ones(len(values))])
+        return with_trace(nnls(system, np.eye(len(system))[-1], maxiter=100 * len(values))[0])
+
+    def refine(self, proportions: Floats) -> Floats:
+        """Alternate between aligning the target and a step of EM on Gaussian classes."""
+        means = self.means @ self.axes
+        for _ in range(_EM_STEPS):
+            logits = self._aligned_target(proportions) @ means.T - np.square(means).sum(axis=1) / 2
+            proportions = with_trace(
+                self.target.weights @ softmax(logits + np.log(proportions), axis=1)
             )
-            alignment = (
-                Alignment()
-                if in_place and turn == 0
-                else Alignment(centre @ self.basis, 1 / radius)
-            )
-            squares = euclidean_distances(self.y, alignment.forward(self.x), True)
-            squares -= squares.min(axis=1, keepdims=True)
-            likelihood = gibbs_kernel(squares, self.bandwidth * alignment.ratio**2) @ self.members
-            before = proportions
-            for _ in range(_EM_STEPS):
-                proportions = _floored(
-                    proportions * (self.weights / (likelihood @ proportions) @ likelihood)
-                )
-            if abs(proportions - before).sum() < _SETTLED:
-                break
         return proportions
 
-
-def _samples(source: Domain, target: Domain, n_classes: int) -> tuple[Domain, Domain, bool]:
-    """Take a few hundred rows of each, in the target's unit, evenly along one direction.
-
-    Also say whether the source was near enough to stay where it is.
-    """
-    each = max(_LEAST_PER_CLASS, _SAMPLE // n_classes)
-
-    def spaced(domain: Domain, rows: np.ndarray, count: int) -> np.ndarray:
-        rows, count = rows[domain.take(rows).canonical_order()], min(count, len(rows))
-        return rows[((np.arange(count) + 0.5) * len(rows) / count).astype(int)]
-
-    own = [spaced(source, np.flatnonzero(source.labels == c), each) for c in range(n_classes)]
-    small = (
-        source.take(np.concatenate(own)),
-        target.take(spaced(target, np.arange(len(target.points)), each * n_classes)),
-    )
-    x, y = small
-    # A source that lies nowhere near the target says nothing by where it lies.
-    near = (
-        _NEAR_RATIOS[0] < x.radius / (y.radius or 1.0) < _NEAR_RATIOS[1]
-        and abs(x.centre - y.centre).max() < _NEAR_RADII * x.radius
-    )
-    scaling = Alignment(y.centre, 1 / (y.radius or 1.0))
-    points = scaling.forward(x.points if near else _aligned(x, y))
-    return x._replace(points=points), y._replace(points=scaling.forward(y.points)), near
-
-
-def _after_alignment(
-    source: Domain, target: Domain, mixture: _Mixture, own: Floats
-) -> Floats | None:
-    """Return proportions under which the aligned source fits the target far better, if any."""
-    starts = [(own, False), (own, True)]
-    if len(own) <= 3:
-        starts += [(0.3 * own + 0.7 * vertex, False) for vertex in np.eye(len(own))]
-    guesses = [mixture.refine(*start) for start in starts]
-    distinct = {
-        tuple(guess.round(2)): guess for guess in guesses if abs(guess - own).sum() > _LEAST_CHANGE
-    }
-    if not distinct:
-        return None
-    misfits = {
-        key: _misfit(with_proportions(source, guess), target, mixture.basis)
-        for key, guess in distinct.items()
-    }
-    key, before = min(misfits, key=misfits.__getitem__), _misfit(source, target, mixture.basis)
-    if misfits[key] >= _ALONG_CLASSES * before:
-        return None
-    # Dropping classes can fit any shift along a few directions, but seldom along all.
-    allowed = _NO_WORSE if misfits[key] < _DECISIVE * before else _ALONG_ALL
-    convincing = _misfit(with_proportions(source, distinct[key]), target) < allowed * _misfit(
-        source, target
-    )
-    return distinct[key] if convincing else None
-
-
-def _floored(proportions: Floats) -> Floats:
-    """Keep a trace of every class, so that all source rows stay in the plan."""
-    return (proportions + _LEAST_SHARE) / (proportions + _LEAST_SHARE).sum()
-
-
-class Change(NamedTuple):
-    """The target's class proportions, and all the movement needed, if no plan is."""
-
-    proportions: Floats
-    movement: Alignment | None = None
-
-
-def changed_proportions(source: Domain, target: Domain) -> Change | None:
-    """Return how the class proportions have changed, or None to keep the source's."""
-    own, counts = (
-        np.bincount(source.labels, source.weights).astype(float),
-        np.bincount(source.labels),
-    )
-    if (
-        target.labels is not None
-        and target.weights[known := target.labels >= 0].sum() >= _MOSTLY_LABELLED
-    ):
-        return Change(
-            _floored(
-                np.bincount(target.labels[known], target.weights[known], len(own)).astype(float)
-            )
+    def misfit(self, proportions: Floats) -> float:
+        """Return how unlike the mixture the aligned target's shape is."""
+        mixed = self.source.with_proportions(proportions).sample(_MISFIT_ROWS)
+        target = self.target._replace(points=self._aligned_target(proportions))
+        # A fitted axis overstates the source's own spread along it, so sizes are not compared.
+        return energy_misfit(
+            mixed, target._replace(points=Alignment.between(target, mixed).forward(target.points))
         )
-    if (
-        not 1 < len(own) <= _MOST_CLASSES
-        or counts.min() < _LEAST_PER_CLASS // 2
-        or len(target.points) < _LEAST_PER_CLASS
-    ):
+
+    def whole_misfit(self, proportions: Floats) -> float:
+        """Likewise along all features, where the classes' shares are harder to see."""
+        target = self.target.sample(_MISFIT_ROWS // 2)
+        aligned = target.points * self._mixed_spreads(proportions) + proportions @ self.means
+        mixed = self.whole.with_proportions(proportions).sample(_MISFIT_ROWS // 2)
+        return energy_misfit(mixed, target._replace(points=aligned))
+
+    def shift(self, proportions: Floats) -> float:
+        """Return the squared Mahalanobis distance that the centre must move."""
+        return max(0.0, float(proportions @ self.shifts @ proportions))
+
+    def stretches(self, proportions: Floats) -> Floats:
+        """Return the squared logarithm of the factor that each feature's spread needs."""
+        factors = (self.spreads + _SPREAD_FLOOR) / (
+            self._mixed_spreads(proportions) + _SPREAD_FLOOR
+        )
+        return np.log(factors) ** 2
+
+
+def changed_proportions(source: Domain, target: Domain, margin: float = 0.0) -> Floats | None:
+    """Return new proportions, if they score better than the source's by ``margin``.
+
+    The source's labels are codes from 0, each of which occurs.
+    """
+    own = np.bincount(source.labels, source.weights).astype(float)
+    enough = len(target.points) >= _LEAST_ROWS and len(source.points) >= max(
+        _LEAST_ROWS, _LEAST_PER_CLASS * len(own)
+    )
+    if not (enough and 1 < len(own) <= _MOST_CLASSES and source.radius and target.radius):
         return None
-    x, y, near = _samples(source, target, len(own))
-    x = with_proportions(x, own)
-    if not (x.radius and y.radius):
-        return None
-    mixture = _Mixture(x, y)
-    enough = min(counts.min(), len(target.points) // len(own)) >= _LEAST_PER_CLASS
-    found = _after_alignment(x, y, mixture, own) if enough else None
-    if near and (unmoved := Energy(x, y).explanation(own)) is not None:
-        # An offset along the line between two classes can pass for new proportions.
-        rival = _misfit(x, y, mixture.basis) * _ALIGNED_HANDICAP
-        if found is not None:
-            rival = min(
-                rival, _misfit(with_proportions(x, found), y, mixture.basis) * _REWEIGHTED_HANDICAP
-            )
-        if _misfit(with_proportions(x, _floored(unmoved)), y, mixture.basis, align=False) < rival:
-            return Change(_floored(unmoved), Alignment())
-    if found is None:
-        return None
-    aligned = x._replace(points=_aligned(with_proportions(x, found), y))
-    if Energy(aligned, y).is_noise(found):
-        return Change(found, Alignment.between(with_proportions(source, found), target))
-    return Change(found)
+    if len(source.points) > _SAMPLE_ROWS:
+        each = (np.flatnonzero(source.labels == code) for code in range(len(own)))
+        parts = [source.take(rows).sample(_SAMPLE_ROWS // len(own)) for rows in each]
+        source = Domain(*map(np.concatenate, zip(*parts, strict=True))).with_proportions(own)
+    mixture = _Mixture(source, target)
+    nearest = mixture.least_shift()
+    starts = [own, nearest]
+    if len(own) <= _MOST_CLASSES_FOR_CORNERS:
+        starts += [0.3 * own + 0.7 * corner for corner in np.eye(len(own))]
+    candidates = [
+        own,
+        nearest,
+        *{p.round(3).tobytes(): p for p in map(mixture.refine, starts)}.values(),
+    ]
+    misfits = np.array([mixture.misfit(p) for p in candidates])
+    shifts = np.array([mixture.shift(p) for p in candidates])
+    stretches = np.array([mixture.stretches(p) for p in candidates])
+    changes = rel_entr(candidates, own).sum(axis=1)
+    drift = (
+        _PER_SHIFT * shifts / stretches.shape[1] + _PER_STRETCH * np.median(stretches, axis=1)
+    ).min()
+    scores = _MISFIT(misfits) + _SHIFT(shifts) + _STRETCH(stretches.mean(axis=1))
+    scores += min(drift, _MOST_RELUCTANCE) * changes
+    scores[1] -= _STAYING_BONUS
+    scores[misfits > _CLEARLY_WORSE * max(misfits[0], 1.0)] = np.inf
+    # If even the best leaves the whole shape unexplained, the evidence is worth less.
+    unexplained = mixture.whole_misfit(candidates[scores.argmin()]) / _EXPLAINED
+    scores += _PER_UNEXPLAINED * np.log(max(unexplained, 1.0)) * changes
+    return candidates[scores.argmin()] if scores.min() < scores[0] - margin else None

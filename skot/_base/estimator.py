@@ -24,7 +24,7 @@ from skot._inputs.labels import columns_of, require_same
 from skot._inputs.rows import is_named
 from skot._metrics import Prepared, Tally
 
-FORMAT = 2
+FORMAT = 3
 
 
 class Estimator(BaseEstimator):
@@ -63,13 +63,15 @@ class Estimator(BaseEstimator):
                 f"This estimator was stored in format {found}, but this version of skot reads "
                 f"formats up to {FORMAT}. Upgrade skot."
             )
-        if found == 1:  # it kept no column labels but scikit-learn's
-            state["_columns_"] = None
-            if state.get("_fitted") is not None:
-                state["_fitted"] = {"columns": None, **state["_fitted"]}
+        self._upgrade(state, found)
         if state.get("_fitted") is not None:
             state["_fitted"] = self._restore(state["_fitted"])
         super().__setstate__(state)
+
+    def _upgrade(self, state: dict[str, Any], stored_format: int) -> None:
+        """Convert a state of an earlier format, in place."""
+        if stored_format == 1 and "n_iter_" in state:  # it kept no labels but scikit-learn's
+            state["_columns_"] = None
 
     _restore: Callable[[dict[str, Any]], Any]
 
@@ -134,7 +136,7 @@ class TrainingRows:
         except (ImportError, ValueError) as error:
             warn(f"{error} This stored estimator will run on the processor.")
             parameters = replace(parameters, device="cpu")
-        return cls(Space(parameters, measures, plain["columns"]), measures)
+        return cls(Space(parameters, measures, plain.get("columns")), measures)
 
 
 class DistanceEstimator(Estimator):

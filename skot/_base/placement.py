@@ -22,13 +22,13 @@ _ROW_LIKENESS, _ROW_LIKENESS_IF_SQUARE = 0.9, 0.4
 
 
 def place_bins(rows: Measures, n_bins: int) -> Any:
-    """Return ``"line"`` if the columns behave like ordered bins, and otherwise positions.
+    """Return ``"line"`` if the columns behave like ordered bins or show nothing, else positions.
 
     A position is the bin's centred column at unit length, on the leading principal axes, so
     bins that fill together lie near each other.
     """
     filled = np.flatnonzero(rows.sizes)
-    if n_bins <= 2 or len(filled) < 2:
+    if n_bins <= 2 or len(filled) < 2 or _says_nothing(rows):
         return "line"
     # Sorting by content keeps the rows' order from changing any rounding.
     X = rows.take(filled[rows.keys[filled].argsort()]).to_sparse(n_bins)
@@ -43,6 +43,12 @@ def place_bins(rows: Measures, n_bins: int) -> Any:
     # A bin that never varies is unrelated to all others, so it gets an axis of its own.
     positions[~positions.any(axis=1), -1] = 1.0
     return "line" if _is_ordered(positions, mass) else positions
+
+
+def _says_nothing(rows: Measures) -> bool:
+    """Whether bins seldom share a row, or seldom recur, so that none can be seen to covary."""
+    seen_once = np.bincount(rows.bins)[rows.bins] == 1
+    return bool(np.median(rows.sizes[rows.sizes > 0]) == 1 or seen_once.mean() > 0.5)
 
 
 def _principal_coordinates(X: Any, mean: Floats, spread: Floats) -> Floats:

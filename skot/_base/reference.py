@@ -5,18 +5,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg, sparse
+from scipy.sparse.csgraph import csgraph_from_dense, shortest_path
 from sklearn.cluster import kmeans_plusplus
 
 from skot._base.parameters import Parameters
 from skot._base.space import Space
 from skot._core.arrays import Floats
 from skot._core.measures import Measures
-from skot._core.units import power_of_two
 from skot._geometry import Geometry, PointGeometry
 from skot._geometry.euclidean import euclidean_distances
 from skot._metrics import PlanMetric, Tally, require_plans
 
 _POINTS_PER_CENTRE, _LLOYD_STEPS = 100, 10  # more of either changes no accuracy
+_JITTER = 1e-3
 _MOST_AXES = 64  # for a cost matrix
 
 
@@ -29,7 +30,16 @@ def with_coordinates(space: Space) -> Space:
     if isinstance(geometry, PointGeometry):
         return space
     assert geometry.matrix is not None
-    inner = (geometry.matrix + geometry.matrix.T) / -4
+    costs, allowed = geometry.matrix, geometry.is_ordinary
+    if not allowed.all():  # a forbidden route is as long as the shortest way round it
+        ways = (
+            shortest_path(csgraph_from_dense(np.where(allowed, np.sqrt(costs), np.inf), np.inf))
+            ** 2
+        )
+        costs = np.where(
+            allowed, costs, np.minimum(ways, np.minimum(costs, 4 * ways[np.isfinite(ways)].max()))
+        )
+    inner = (costs + costs.T) / -4
     inner -= inner.mean(axis=0)
     inner -= inner.mean(axis=1, keepdims=True)
     n = len(inner)
@@ -42,10 +52,19 @@ def with_coordinates(space: Space) -> Space:
     return Space(placed, columns=space.columns)
 
 
+def comparable(geometry: PointGeometry, points: Floats) -> Floats:
+    """Return points in float64, and at unit length if only their direction counts."""
+    return (
+        geometry.ground.embed(points)
+        if geometry.ground.is_angular
+        else points.astype(np.float64, copy=False)
+    )
+
+
 def as_clouds(geometry: Geometry, rows: Measures) -> Measures:
     """Give rows on fixed bins their own points."""
     assert isinstance(geometry, PointGeometry)
-    points = geometry.places(rows, rows.bins).astype(np.float64, copy=False)
+    points = comparable(geometry, geometry.places(rows, rows.bins))
     return Measures(rows.indptr, np.arange(len(points), dtype=np.uint32), rows.weights, points)
 
 
@@ -60,12 +79,13 @@ def typical_points(geometry: Geometry, rows: Measures, n_points: int, random_sta
     order = np.einsum("ij,j->i", places, np.cos(np.arange(places.shape[1]))).argsort()
     reached, n_draws = masses[order].cumsum(), _POINTS_PER_CENTRE * n_points
     levels = (np.arange(n_draws) + random_state.random(n_draws)) * (reached[-1] / n_draws)
-    points = places[order[reached[:-1].searchsorted(levels)]]
+    points = comparable(geometry, places[order[reached[:-1].searchsorted(levels)]])
     if points.shape[1] == 1:  # equal masses then lie at quantiles
         return np.sort(points, axis=0).reshape(n_points, -1).mean(axis=1, keepdims=True)
     origin = points.mean(axis=0)
-    unit = power_of_two(float(abs(points - origin).max()))
-    points = (points - origin) / unit
+    unit = float(abs(points - origin).mean()) or 1.0
+    # On a lattice, distances and plans tie, and rounding errors would choose among them.
+    points = (points - origin) / unit + random_state.normal(0, _JITTER, points.shape)
     centres = kmeans_plusplus(points, n_points, random_state=random_state)[0]
     # KMeans adds its threads' sums in any order, so its last digits change from run to run.
     for _ in range(_LLOYD_STEPS):
@@ -109,7 +129,7 @@ def embed_tile(job: Embedding, tile: range) -> tuple[Floats, Tally]:
     plan = sparse.coo_array((plans.mass, (plans.pair * n_points + plans.left, plans.right)), shape)
     # Offsets from a point of the reference keep their digits, however far the origin.
     origin = reference.points[0]
-    sent = (plan @ np.ones(shape[1]))[:, None]
+    sent = np.bincount(plan.row, plans.mass, shape[0])[:, None]
     images = (plan @ (clouds.points - origin) / np.where(sent > 0, sent, 1.0)).reshape(
         -1, n_points, dim
     )

@@ -24,8 +24,9 @@ MOST_POINTS = 1024  # a point's index rides in the ten low bits of its cost
 _INDEX = MOST_POINTS - 1
 _INDEX_ERROR = 2.0**-11  # four times what that changes
 _ROWS = 6  # of the query, worked on together; more would not fit in AVX2's registers
-_MOST_COORDINATE = 1e12  # whose square is far from overflow
-_FAR = 1e30
+# Costs stay below the largest potential, and that below the padding's cost, so none overflows.
+_MOST_COORDINATE, _MOST_POTENTIAL, _FAR = 1e9, 1e25, 1e30
+_LEAST_SQUARES = 1e-12  # a shorter direction is rounding error
 _MOST_STEPS = 100
 _MOMENTUM = 0.6
 _OVERSHOOT = 1.1  # steps aim this far past the goal, or they would never pass it
@@ -161,8 +162,8 @@ def _dual_value(a: Floats, blocks: Singles, s: _Scratch) -> float:
     for i in range(len(a)):
         value, s.received[i] = value + a[i] * s.f[i], 0
     for block in range(len(blocks)):
-        even = odd = splat(single(_FAR))
-        for i in range(0, len(a), 2):
+        even, odd = _tagged(s, block, 0), _tagged(s, block, 1)
+        for i in range(2, len(a), 2):
             even, odd = min(_tagged(s, block, i), even), min(_tagged(s, block, i + 1), odd)
         g = min(even, odd)
         store(s.nearest, block * SINGLE_WIDTH, as_bits(g) & splat(np.int32(_INDEX)))
@@ -180,13 +181,14 @@ def _step(a: Floats, blocks: Singles, s: _Scratch, gain: float) -> None:
     for block in range(len(blocks)):
         for lane in range(SINGLE_WIDTH):
             s.received[np.uint32(s.nearest[block * SINGLE_WIDTH + lane])] += blocks[block, -1, lane]
-    squares = single(1e-20)
+    squares = single(0)
     for i in range(len(a)):
         s.direction[i] = single(_MOMENTUM) * s.direction[i] + (single(a[i]) - s.received[i])
         squares += s.direction[i] * s.direction[i]
-    length = single(gain) / squares
+    length = single(min(gain / float(squares), _MOST_POTENTIAL) if squares > _LEAST_SQUARES else 0)
+    most = single(_MOST_POTENTIAL)
     for i in range(len(a)):
-        s.f[i] += length * s.direction[i]
+        s.f[i] = min(max(s.f[i] + length * s.direction[i], -most), most)
 
 
 @helper

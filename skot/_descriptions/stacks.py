@@ -32,11 +32,12 @@ def chunks(stacks: Sequence[Stack]) -> Iterator[Stack]:
 
 def training_sample(stacks: Sequence[Stack]) -> list[Floats]:
     """Return some samples, spaced evenly along one direction, whatever their order and unit."""
-    keys, samples = [], []
+    keys, levels, samples = [], [], []
     for _, values in chunks(stacks):
         flat = values.reshape(len(values), -1)
+        levels.append(flat[:, 0].copy())
         keys.append(np.einsum("ij,j->i", flat - flat[:, :1], np.cos(np.arange(flat.shape[1]) ** 2)))
-    order = np.concatenate(keys).argsort(kind="stable")
+    order = np.lexsort((np.concatenate(levels), np.concatenate(keys)))
     chosen = order[
         np.linspace(0, len(order) - 1, min(len(order), _TRAINING_SAMPLES)).round().astype(int)
     ]

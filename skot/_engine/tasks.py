@@ -3,6 +3,8 @@
 import os
 import pickle
 from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import partial
 from itertools import islice
 from numbers import Integral
@@ -54,6 +56,22 @@ class Runner(NamedTuple):
         if backend.nesting_level and not hasattr(backend, "client"):
             return min(n_jobs, int(os.environ.get("NUMBA_NUM_THREADS", 1)))  # joblib sets it
         return n_jobs
+
+    @contextmanager
+    def threads(self) -> Iterator[Callable[..., Iterator[Any]]]:
+        """Give a ``map`` for many short rounds of tiles, for which joblib's calls are too slow."""
+        n_workers = min(self.n_workers, joblib.cpu_count())
+        with (
+            ThreadPoolExecutor(n_workers) as pool,
+            tqdm(desc="skot", unit="tile", disable=not self.verbose) as bar,
+        ):
+
+            def run(work: Callable[..., Any], tiles: Iterable[Any]) -> Iterator[Any]:
+                for result in (pool.map if n_workers > 1 else map)(work, tiles):
+                    bar.update()
+                    yield result
+
+            yield run
 
     def map(
         self, work: Callable[..., T], shared: Any, tiles: Iterable[Any], n_tiles: int, variant: Any

@@ -87,7 +87,7 @@ class Geometry(ABC):
         return self.largest_cost
 
     @cached_property
-    def _is_ordinary(self) -> Flags:
+    def is_ordinary(self) -> Flags:
         """Mark the typical costs, bar huge ones such as those that forbid a route."""
         costs, power = self.typical_costs, max(self.p, 1)
         sample = thinned(costs)
@@ -101,12 +101,12 @@ class Geometry(ABC):
     @cached_property
     def mean_cost(self) -> float:
         """The mean of the costs that are not huge."""
-        return float(self.typical_costs.mean(where=self._is_ordinary))
+        return float(self.typical_costs.mean(where=self.is_ordinary))
 
     @cached_property
     def spread(self) -> float | None:
         """The costs' spread, unless it would depend on which rows are at hand."""
-        return cost_spread(np.where(self._is_ordinary, self.typical_costs, self.mean_cost))
+        return cost_spread(np.where(self.is_ordinary, self.typical_costs, self.mean_cost))
 
     def patches(self, X: Measures, Y: Measures, i: Ints, j: Ints) -> Iterator[Patch]:
         """Cover the pairs of rows ``X[i[k]]`` and ``Y[j[k]]`` with cost blocks."""

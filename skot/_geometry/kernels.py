@@ -19,10 +19,11 @@ _SAMPLE_ROWS = 256
 
 
 class Workspace(NamedTuple):
-    """Where to compute, and how many numbers a temporary array may hold."""
+    """Where to compute, how many numbers a temporary array may hold, and what runs tiles."""
 
     device: Device = Device()
     most_floats: int = 2**24
+    map: Callable[..., Iterator[Any]] = map
 
 
 def row_tiles(n_rows: int, n_cols: int, workspace: Workspace) -> Iterator[slice]:
@@ -146,11 +147,12 @@ class StreamedKernel:
         parts = -2 * x, y.T.copy(), np.square(x).sum(axis=1), np.square(y).sum(axis=1)
         return tuple(map(self.device.put, parts))
 
-    def _tiles(self, log_v: Any, with_terms: bool) -> Iterator[tuple[slice, Any, Any]]:
-        """Yield ``log(K v)`` for each tile of rows, and if wanted, each row's share of it."""
+    def _over_tiles(self, log_v: Any, use: Callable[[slice, Any, Any], Any] | None) -> list[Any]:
+        """Return ``log(K v)`` for each tile of rows, or ``use`` of that and of its terms."""
         device, reg, n = self.device, self.reg, len(self.y)
         potential = reg * log_v - (self._factors[3] if self.is_squared_distance else 0.0)
-        for rows in row_tiles(len(self.x), n, self.workspace):
+
+        def one(rows: slice) -> Any:
             check_stop()
             terms: Any
             if self.is_squared_distance:
@@ -158,32 +160,33 @@ class StreamedKernel:
             else:
                 cost, constant = device.put(self.cost(self.x[rows], self.y)), 0.0
             if device.is_numpy:
-                terms = aligned(len(cost) if with_terms else 1, n)
-                least = soft_minimum(cost, potential, reg, terms)
-                yield rows, (least + constant) / -reg, terms[:, :n]
-            else:
-                logs = (potential - cost) / reg
-                log_sums = device.xp.logsumexp(logs, 1)
-                terms = device.xp.exp(logs - log_sums[:, None]) if with_terms else None
-                yield rows, log_sums - constant / reg, terms
+                terms = aligned(len(cost) if use else 1, n)
+                log_sums = (soft_minimum(cost, potential, reg, terms) + constant) / -reg
+                return use(rows, log_sums, terms[:, :n]) if use else log_sums
+            logs = (potential - cost) / reg
+            log_sums = device.xp.logsumexp(logs, 1)
+            terms = device.xp.exp(logs - log_sums[:, None]) if use else None
+            return use(rows, log_sums - constant / reg, terms) if use else log_sums - constant / reg
+
+        return list(self.workspace.map(one, row_tiles(len(self.x), n, self.workspace)))
 
     def log_apply(self, log_x: Any, transposed: bool) -> Any:
-        tiles = (self.transposed if transposed else self)._tiles(log_x[0], False)
-        return self.device.xp.concat([log_sums for _, log_sums, _ in tiles])[None]
+        kernel = self.transposed if transposed else self
+        return self.device.xp.concat(kernel._over_tiles(log_x[0], None))[None]
 
     def transport_cost_from_logs(self, log_u: Any, log_v: Any) -> Any:
-        xp, value = self.device.xp, log_u[:, 0] * 0
-        for rows, log_sums, terms in self._tiles(log_v[0], True):
-            cost = self.device.put(self.cost(self.x[rows], self.y))
+        def part(rows: slice, log_sums: Any, terms: Any) -> Any:
+            xp, cost = self.device.xp, self.device.put(self.cost(self.x[rows], self.y))
             means = xp.sum(terms * cost, axis=1) / xp.sum(terms, axis=1)
-            value += xp.exp(log_u[0, rows] + log_sums) @ means
-        return value
+            return xp.exp(log_u[:, rows] + log_sums) @ means
+
+        return sum(self._over_tiles(log_v[0], part))
 
     def average(self, log_v: Floats, values: Floats) -> Floats:
         """Return each row's mean of ``values``, weighted by ``K * v``."""
-        out, centre = np.empty((len(self.x), values.shape[1])), values.mean(axis=0)
-        offsets = self.device.put(np.column_stack([values - centre, np.ones(len(values))]))
-        for rows, _, terms in self._tiles(self.device.put(log_v), True):
-            sums = self.device.get(terms @ offsets)
-            out[rows] = centre + sums[:, :-1] / sums[:, -1:]
-        return out
+        device, centre = self.device, values.mean(axis=0)
+        offsets = device.put(np.column_stack([values - centre, np.ones(len(values))]))
+        sums = np.vstack(
+            self._over_tiles(device.put(log_v), lambda _, __, terms: device.get(terms @ offsets))
+        )
+        return centre + sums[:, :-1] / sums[:, -1:]

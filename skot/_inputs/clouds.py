@@ -1,5 +1,6 @@
 """Read clouds as users hold them, with few Python steps for each."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -39,10 +40,20 @@ def read_clouds(X: Any) -> Clouds:
         X = as_samples(X)
     if sparse.issparse(X) or isinstance(X, Cloud | dict) or not hasattr(X, "__len__") or not len(X):
         raise ValueError("X must be a non-empty sequence of clouds.")
-    if not isinstance(X, Clouds):
-        X = _join(X)
+    X = _as_arrays(X) if isinstance(X, Clouds) else _join(X)
     _check_values(X)
     return X
+
+
+def _as_arrays(clouds: Clouds) -> Clouds:
+    points, weights = as_floats(clouds.points, "points"), as_floats(clouds.weights, "weights")
+    indptr = np.asarray(clouds.indptr, np.int64)
+    fits = points.ndim == 2 and weights.shape == points.shape[:1] == (indptr[-1],)
+    if not (fits and indptr[0] == 0 and (np.diff(indptr) >= 0).all()):
+        raise ValueError(
+            "Clouds need a row of points for each weight, and an indptr that spans them."
+        )
+    return replace(clouds, points=points, weights=weights, indptr=indptr)
 
 
 def _join(X: Any) -> Clouds:

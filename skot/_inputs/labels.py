@@ -2,11 +2,12 @@
 
 import reprlib
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from skot.cloud import Clouds
+from skot.cloud import Cloud, Clouds
 
 #: A ``range`` stands for labels that are only positions, as in pandas' default index.
 Labels = Sequence[Any]
@@ -22,8 +23,8 @@ def as_labels(index: Any) -> Labels | None:
 
 
 def index_of(values: Any) -> Labels | None:
-    """Return the labels of a table's rows, of a Series' entries, or of clouds."""
-    return as_labels(values.keys if isinstance(values, Clouds) else getattr(values, "index", None))
+    """Return the labels of a table's rows, or of a Series' entries."""
+    return as_labels(getattr(values, "index", None))
 
 
 def columns_of(X: Any) -> Labels | None:
@@ -61,10 +62,35 @@ def require_same_rows(X: Any, **per_row: Any) -> None:
     A default index is exempt: after a shuffle, it is usual to reset only one of the two.
     """
     for name, values in per_row.items():
-        if isinstance(own := index_of(values), list):
-            rows = index_of(X)
-            if isinstance(rows, list) and is_reordering(rows, own):
-                raise ValueError(f"{name} lists the samples in another order. Reindex it.")
+        if not isinstance(own := index_of(values), list):
+            continue
+        rows, keys = index_of(X), _keys_of(X)
+        if (
+            _ranks_conflict(keys, own)
+            if keys
+            else isinstance(rows, list) and is_reordering(rows, own)
+        ):
+            raise ValueError(f"{name} lists the samples in another order. Reindex it.")
+
+
+def _keys_of(X: Any) -> list[Any] | None:
+    if isinstance(X, Clouds):
+        return None if X.keys is None else X.keys.tolist()
+    is_keyed = (
+        isinstance(X, list | tuple)
+        and X
+        and all(isinstance(x, Cloud) and x.key is not None for x in X)
+    )
+    return [cloud.key for cloud in X] if is_keyed else None
+
+
+def _ranks_conflict(keys: list[Any], labels: list[Any]) -> bool:
+    """Whether labels that are mostly these keys run in another order, even in a fold of both."""
+    if len(keys) != len(labels) or 2 * len(set(keys) & set(labels)) < len(set(keys)):
+        return False
+    with suppress(TypeError):  # labels of mixed types have no order
+        keys, labels = (sorted(range(len(x)), key=x.__getitem__) for x in (keys, labels))
+    return keys != labels
 
 
 def matching_order(own: Labels | None, wanted: Labels | None, who: str) -> Any:

@@ -113,11 +113,9 @@ def stack(samples: Any, advice: str) -> Any:
 def read_matrix(X: Any, validate: Validator) -> tuple[Any, tuple[int, ...]]:
     """Return ``X`` as a checked matrix with flat rows, and the shape of one sample."""
     X = as_sequence(X)
-    if (
-        isinstance(X, list | tuple | np.ndarray)
-        and np.iterable(X)
-        and isinstance(next(iter(X), 0), str)
-    ):
+    texts = np.asarray(X)[:, 0] if hasattr(X, "columns") and X.shape[1] == 1 else X
+    is_sequence = isinstance(texts, list | tuple | np.ndarray) and np.iterable(texts)
+    if is_sequence and isinstance(next(iter(texts), 0), str):
         raise ValueError(
             "X holds raw strings. Turn texts into counts first, with "
             "CountVectorizer(vocabulary=words), and give the words' embeddings as support."

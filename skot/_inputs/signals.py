@@ -10,9 +10,10 @@ from scipy import sparse
 from skot._core.resources import require_memory
 from skot._descriptions.stacks import Stack, stacked
 from skot._inputs.checks import as_floats
-from skot._inputs.clouds import as_samples
+from skot._inputs.clouds import as_samples, holds_clouds
 from skot._inputs.rows import check_storage
 
+_FEW_COLUMNS = 3
 _CHANNEL_COUNTS = (1, 3, 4)  # grey, colour, and colour with transparency
 
 
@@ -28,8 +29,16 @@ def _numbers(values: Any, name: str) -> Any:
 
 def read_stacks(X: Any, kind: str) -> list[Stack]:
     """Check that there are samples, none of them empty, and that all values are finite."""
+    if holds_clouds(X):
+        raise ValueError("X holds clouds already. Pass them straight to the next step.")
     X = as_samples(X)
+    if hasattr(X, "columns") and len(X.columns) <= _FEW_COLUMNS:
+        raise ValueError(
+            f"X has only {len(X.columns)} columns, but each row must be a whole sample. From a "
+            "long table, pass a list with each group's values."
+        )
     if isinstance(X, list | tuple) or getattr(X, "dtype", None) == np.dtype(object):
+        X = [x.toarray()[0] if sparse.issparse(x) and x.shape[:-1] == (1,) else x for x in X]
         stacks = stacked([_numbers(sample, f"{kind} {k}") for k, sample in enumerate(X)])
     else:
         X = _numbers(X, "X")
@@ -88,6 +97,8 @@ def as_images(stack: Stack, shape: tuple[int, ...] | None, channel_axis: int | N
     if values.ndim == 2:
         values = _unflattened(values, shape, channel_axis)
     own = values.shape[1:]
+    if shape is None and len(own) == 2 and own[1] in _CHANNEL_COUNTS[1:] and own[0] > 2 * own[1]:
+        raise ValueError(f"X looks like one colour image. Pass [image], or else give shape={own}.")
     if len(own) == 3 and channel_axis is None:
         channel_axis = next((axis for axis in (-1, 0) if own[axis] in _CHANNEL_COUNTS), None)
     if len(own) != 2 + (channel_axis is not None):

@@ -1,10 +1,41 @@
 """Read the adapter's labels: any classes or real targets, some perhaps unknown."""
 
+import reprlib
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from skot._core.arrays import Floats, Ints
+from skot._inputs.checks import check_masses
+
+TARGET_PARAMETERS = ("X_target", "y_target", "target_weight")
 _MOST_FLOAT_CLASSES = 20
+
+
+def unwrapped(value: Any) -> Any:
+    """Take a fit parameter out of the tuple that hides it from cross-validation."""
+    wrapped = (
+        isinstance(value, tuple)
+        and len(value) == 1
+        and (hasattr(value[0], "shape") or isinstance(value[0], list | tuple))
+    )
+    return value[0] if wrapped else value
+
+
+class PipelineTarget:
+    """The target, which can be made only once a pipeline's earlier steps are fitted."""
+
+    def __init__(self, make: Callable[[], Any], target_type: str) -> None:
+        self.make, self.target_type = make, target_type
+
+    def __call__(self) -> Any:
+        return self.make()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A pipeline's ``memory`` hashes this. The rows alone count, and not the later steps.
+        return PipelineTarget, (partial(unwrapped, (self.make(),)), self.target_type)
 
 
 def _is_unknown(label: Any) -> bool:
@@ -38,11 +69,12 @@ def _as_numbers(values: np.ndarray, name: str) -> np.ndarray:
 
 
 def read_labels(
-    y: Any, n_source: int, y_target: Any, n_target: int
+    y: Any, n_source: int, y_target: Any, n_target: int, kind: str
 ) -> tuple[list[Any] | None, Any, Any]:
     """Return the classes (None for regression), and both domains' labels as `Domain` holds them.
 
-    Floats are classes if they are all whole, unless ``y_target`` is given and they are many.
+    If ``kind`` is ``"auto"``, floats are classes if they are all whole, unless ``y_target`` is
+    given and they are many.
     """
     if y is None:
         if y_target is not None:
@@ -57,11 +89,10 @@ def read_labels(
     if own.ndim == 2 and other is None:
         return None, None, None  # several outputs matter only beside the target's
     floats = [float(v) for v in own.flat if isinstance(v, float | np.floating)]
-    if (
-        own.ndim == 2
-        or not all(map(float.is_integer, floats))
-        or (other is not None and len(set(floats)) > _MOST_FLOAT_CLASSES)
-    ):
+    looks_real = not all(map(float.is_integer, floats)) or (
+        other is not None and len(set(floats)) > _MOST_FLOAT_CLASSES
+    )
+    if own.ndim == 2 or kind == "regression" or (kind == "auto" and looks_real):
         numbers = _as_numbers(own, "y"), None if other is None else _as_numbers(other, "y_target")
         if other is not None and other.shape[1:] != own.shape[1:]:
             raise ValueError(f"y has shape {own.shape}, but y_target has shape {other.shape}.")
@@ -72,7 +103,47 @@ def read_labels(
         if strays := {v for v in other.flat if not _is_unknown(v) and v not in codes}:
             raise ValueError(
                 f"y_target has labels that y lacks, such as {next(iter(strays))!r}. Mark unknown "
-                "labels with None or NaN. For regression, y must hold floats."
+                "labels with None or NaN. For regression, set target_type='regression'."
             )
         other = np.array([-1 if _is_unknown(v) else codes[v] for v in other.flat])
     return classes, np.array([codes[v] for v in own]), other
+
+
+def read_proportions(given: Any, classes: list[Any] | None) -> Floats | None:
+    """Return each class's share, from a mapping, or from a list in the classes' order."""
+    if given is None:
+        return None
+    if classes is None:
+        raise ValueError("target_proportions needs class labels in y.")
+    if hasattr(given, "keys"):
+        given = dict(given)
+        if not set(given) & set(classes):
+            raise ValueError(
+                f"target_proportions names none of the classes, {reprlib.repr(classes)}."
+            )
+        # A training split may lack a class, and the target may too.
+        given = [given.get(label, 0) for label in classes]
+    shares = check_masses(given, "target_proportions", len(classes))
+    return shares / shares.sum()
+
+
+def read_domains(
+    sample_domain: Any, size: int, names: list[Any] | None = None
+) -> tuple[list[Any], Ints]:
+    """Return the sources' names, by default those that occur, and each row's place among them."""
+    if sample_domain is None:
+        return [None], np.zeros(size, np.int64)
+    values = _column(
+        [sample_domain] * size if np.ndim(sample_domain) == 0 else sample_domain,
+        "sample_domain",
+        size,
+    )
+    if values.ndim > 1 or any(map(_is_unknown, values)):
+        raise ValueError("sample_domain must name one source for each row.")
+    names = names or sorted(set(values), key=lambda label: (isinstance(label, str), label))
+    codes = {name: code for code, name in enumerate(names)}
+    if strays := set(values) - set(codes):
+        raise ValueError(
+            f"sample_domain has {strays.pop()!r}, but the fitted sources are {reprlib.repr(names)}."
+        )
+    return names, np.array([codes[value] for value in values])
