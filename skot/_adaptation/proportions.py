@@ -12,12 +12,12 @@ from scipy.optimize import nnls
 from scipy.special import rel_entr, softmax
 
 from skot._adaptation.domains import Alignment, Domain
-from skot._adaptation.two_sample import energy_misfit
+from skot._adaptation.two_sample import energy_misfit, sampling_noise
 from skot._core.arrays import Floats
 
 _SAMPLE_ROWS, _MISFIT_ROWS = 4000, 1000
 _LEAST_ROWS, _LEAST_PER_CLASS, _MOST_CLASSES = 10, 3, 100
-_TRACE = 0.01  # is spread over all classes, so that every source row keeps some weight
+_TRACE = 0.004  # is spread over all classes, so that every source row keeps some weight
 _EM_STEPS, _MOST_CLASSES_FOR_CORNERS = 60, 3
 _FAR = 1e4  # of the source's standard deviations
 _RIDGE = 1e-3  # of a feature's variance
@@ -36,11 +36,15 @@ class _Term(NamedTuple):
 
 # These weights were fitted to real and simulated shifts. See the benchmarks.
 _MISFIT, _SHIFT, _STRETCH = _Term(1.0, 0.12), _Term(0.65, 0.05), _Term(1.0, 0.05)
+_NOISE = 0.35  # smaller misfits differ by chance
 _CLEARLY_WORSE = 1.5  # no saving in effort excuses this much more misfit than the source's own
 _EXPLAINED, _PER_UNEXPLAINED = 2.0, 2.6
 # The stronger the drift, the less the target's place says about its proportions.
 _PER_SHIFT, _PER_STRETCH, _MOST_RELUCTANCE = 0.15, 5.5, 5.0
-_STAYING_BONUS = 0.35  # the least shift keeps the classes where they are, and so does least harm
+# The least shift keeps the classes about where they are, and so does the least harm. So
+# do any proportions that move none of the features which tell the classes apart.
+_STAYING_BONUS, _UNMOVED_BONUS = 0.35, 0.85
+_FEW_FEATURES, _FAR_BETTER = 3, 4.0
 
 
 def with_trace(proportions: Floats) -> Floats:
@@ -87,6 +91,7 @@ class _Mixture:
 
         # A feature that is wider in the target is trusted less about where the target lies.
         gaps, widening = self.means - target.centre, np.maximum(self.spreads - 1, 0) ** 2
+        self.gaps, self.noise = gaps, sampling_noise(source, target)
         self.shifts = _solve(residuals, level + widening, gaps) @ gaps.T
 
         # Along the discriminant axes, other features cannot hide the classes' shares.
@@ -145,6 +150,11 @@ class _Mixture:
         """Return the squared Mahalanobis distance that the centre must move."""
         return max(0.0, float(proportions @ self.shifts @ proportions))
 
+    def leaves_classes_in_place(self, proportions: Floats) -> bool:
+        """Whether the features that tell the classes apart need no shift, within the noise."""
+        signal = np.maximum(self.means.var(axis=0) - 4 * self.noise, 0)
+        return bool(signal @ (proportions @ self.gaps) ** 2 < 4 * self.noise * signal.sum())
+
     def stretches(self, proportions: Floats) -> Floats:
         """Return the squared logarithm of the factor that each feature's spread needs."""
         factors = (self.spreads + _SPREAD_FLOOR) / (
@@ -185,11 +195,18 @@ def changed_proportions(source: Domain, target: Domain, margin: float = 0.0) -> 
     drift = (
         _PER_SHIFT * shifts / stretches.shape[1] + _PER_STRETCH * np.median(stretches, axis=1)
     ).min()
-    scores = _MISFIT(misfits) + _SHIFT(shifts) + _STRETCH(stretches.mean(axis=1))
+    scores = (
+        _MISFIT(np.maximum(misfits, _NOISE)) + _SHIFT(shifts) + _STRETCH(stretches.mean(axis=1))
+    )
     scores += min(drift, _MOST_RELUCTANCE) * changes
     scores[1] -= _STAYING_BONUS
+    scores -= _UNMOVED_BONUS * np.array([mixture.leaves_classes_in_place(p) for p in candidates])
     scores[misfits > _CLEARLY_WORSE * max(misfits[0], 1.0)] = np.inf
     # If even the best leaves the whole shape unexplained, the evidence is worth less.
     unexplained = mixture.whole_misfit(candidates[scores.argmin()]) / _EXPLAINED
+    # With few features a rotation can pass for new proportions, and a plan can undo it.
+    may_be_turned = 1 < stretches.shape[1] <= _FEW_FEATURES and unexplained > 1
+    if may_be_turned and mixture.whole_misfit(own) < _FAR_BETTER * _EXPLAINED * unexplained:
+        return None
     scores += _PER_UNEXPLAINED * np.log(max(unexplained, 1.0)) * changes
     return candidates[scores.argmin()] if scores.min() < scores[0] - margin else None
