@@ -2,6 +2,7 @@
 
 import warnings
 from functools import partial
+from inspect import Parameter, signature
 from typing import Any, Self
 
 import numpy as np
@@ -19,6 +20,12 @@ from skot.adaptation import OTDomainAdapter
 
 def _is_skipped(step: Any) -> bool:
     return step is None or is_named(step, "passthrough")
+
+
+def _takes_weights(step: Any, is_last: bool) -> bool:
+    """A last step that wraps a model, such as a search, passes its ``**params`` on."""
+    kinds = [parameter.kind for parameter in signature(step.fit).parameters.values()]
+    return has_fit_parameter(step, "sample_weight") or (is_last and Parameter.VAR_KEYWORD in kinds)
 
 
 def _adapter_position(pipeline: Any, or_passthrough: bool = False) -> int:
@@ -56,7 +63,9 @@ class AdaptationPipeline(Pipeline):
         if not is_routed and "sample_weight" in params:
             weights = params.pop("sample_weight")
             for name, step in self.steps:
-                if not _is_skipped(step) and has_fit_parameter(step, "sample_weight"):
+                if not _is_skipped(step) and _takes_weights(
+                    step, is_last=step is self.steps[-1][1]
+                ):
                     params.setdefault(f"{name}__sample_weight", weights)
         self.__dict__.pop("_domains_", None)
         if not any(isinstance(step, OTDomainAdapter) for _, step in self.steps):

@@ -168,7 +168,7 @@ def test_changed_class_proportions_do_no_harm(rng, dim, scale, offset):
     )
     target = target * scale + offset
     assert accuracy(X, y, target, y_target) > 0.98
-    assert accuracy(X, y, target, y_target, reweight=False) < 0.9
+    assert accuracy(X, y, target, y_target, method="transport", reweight=False) < 0.75
     assert_allclose(
         OTDomainAdapter().fit(X, y, X_target=target).class_proportions_[1], 0.1, atol=0.02
     )

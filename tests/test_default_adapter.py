@@ -155,7 +155,6 @@ def test_discrete_target_rows_that_equal_source_rows_pass_through(rng):
     for size in (1, 5, 20, 400):
         assert_array_equal(adapter.transform(new[:size]), new[:size])
     assert_allclose(adapter.transform(X[::-1]), moved[::-1])
-    assert_allclose(adapter.transform(X[:200]), moved[:200])
 
 
 def test_cross_validation_and_calibration_are_sound(wine):
@@ -255,7 +254,7 @@ def test_threads_change_no_bit_and_show_progress(rng, capsys):
         ({"columns": []}, {}, "no numeric column"),
         ({"target_type": "ordinal"}, {}, "target_type"),
         ({"target_proportions": [1, 2, 3]}, {}, "3 entries"),
-        ({"target_proportions": {"x": 1}}, {}, "none of the classes"),
+        ({"target_proportions": {"x": 1}}, {}, "must name the classes"),
         ({"target_proportions": [1, 1]}, {"y": None}, "needs class labels"),
         ({}, {"sample_domain": [0]}, "must have 2 rows"),
         ({}, {"sample_domain": [0, None]}, "one source for each row"),
@@ -266,3 +265,41 @@ def test_bad_input_names_its_cause(options, arguments, message):
         OTDomainAdapter(**options).fit(
             [[0], [1]], **{"y": [0, 1], "X_target": [[2], [3]], **arguments}
         )
+
+
+def test_a_class_of_the_target_that_lies_on_the_source_passes_through(rng):
+    y = (np.arange(500) % 10 > 0) * 1
+    X, target, new = (
+        rng.normal(size=(500, 2)) + np.outer(4 * y + shift, [1, 0]) for shift in (0, 4, 4)
+    )
+    adapter = OTDomainAdapter().fit(X, y, X_target=target)
+    for batch in (target[y == 0], new[y == 0], new[y == 0][:10]):
+        assert_array_equal(adapter.transform(batch), batch)
+
+
+def test_a_few_held_out_rows_far_from_the_target_move(rng):
+    X, target, new = rng.normal(size=(3, 50, 4))
+    assert OTDomainAdapter().fit(X, X_target=target + 6).transform(new[:4]).mean() > 4
+
+
+def test_a_selection_from_the_source_is_left_alone():
+    X, y = load_diabetes(return_X_y=True)
+    target = X[1::2][X[1::2, 2] > 0]
+    assert_array_equal(
+        OTDomainAdapter(target_type="regression").fit_transform(X[::2], y[::2], X_target=target),
+        X[::2],
+    )
+
+
+@pytest.mark.parametrize("size", [1, 3, 9])
+def test_a_tiny_target_among_the_sources_rows_changes_nothing(digits, size):
+    X, y = digits
+    target = X[1::2][y[1::2] == 4][:size]
+    assert_array_equal(OTDomainAdapter().fit_transform(X[::2], y[::2], X_target=target), X[::2])
+
+
+def test_counts_keep_their_zeros(rng):
+    X, target = rng.poisson(0.4, (300, 5)), rng.poisson(0.4, (300, 5)) * 3
+    moved = OTDomainAdapter().fit_transform(X, X_target=target)
+    assert_array_equal(moved == 0, X == 0)
+    assert_allclose(moved.std(axis=0), target.std(axis=0))

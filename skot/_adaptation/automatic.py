@@ -9,18 +9,23 @@ from skot._adaptation.barycentric import TableMap, merge_duplicates
 from skot._adaptation.closed_form import GaussianMap
 from skot._adaptation.domains import Alignment, Domain
 from skot._adaptation.maps import Fitted, Map, Recipe
+from skot._adaptation.nearness import Scaled
 from skot._adaptation.plans import PlanFitter
 from skot._adaptation.two_sample import (
     centres_differ,
     energy_misfit,
+    is_selection,
     nearest_others,
     spreads_differ,
 )
-from skot._core.arrays import Floats
+from skot._core.arrays import Flags, Floats
 from skot._geometry.euclidean import euclidean_distances
 from skot._geometry.kernels import Workspace
 
 _PLAN_ROWS, _TEST_ROWS = 3000, 1000
+_FEW_TARGET_ROWS, _SHRUNKEN = 20, 0.1
+_LEAST_PLAN_ROWS = 150  # of the target, whose clusters must show more than the source does
+_OFTEN_ZERO = 0.2
 _FEW_FEATURES = 3  # up to here, a plan is well determined by a few hundred rows
 _MANY_FEATURES, _ROWS_PER_FEATURE = 20, 1.5  # a source with fewer rows is too thin to learn from
 _MISFIT = 2.0  # `energy_misfit` seldom exceeds this by chance, once the moments match
@@ -45,12 +50,14 @@ def fit_least_change(
     A plan enforces the class proportions exactly, so ``is_doubtful`` ones rule it out.
     """
     fitted, dim = Fitted([]), source.points.shape[1]
+    if target.labels is None and _is_part_of(source, target):
+        return fitted
     if spreads_differ(source, target):
-        fitted = Fitted(
-            [_affine(Alignment.by_feature(source, target), dim)], ("centres", "spreads")
-        )
+        alignment = _keeping_zeros(Alignment.by_feature(source, target), source, target)
+        fitted = Fitted([_affine(alignment, dim)], ("centres", "spreads"))
     elif centres_differ(source, target):
-        fitted = Fitted([_affine(Alignment(source.centre, 1.0, target.centre), dim)], ("centres",))
+        alignment = _keeping_zeros(Alignment(source.centre, 1.0, target.centre), source, target)
+        fitted = Fitted([_affine(alignment, dim)], ("centres",))
     source = source._replace(points=fitted.forward(source.points, workspace))
     spreads = target.spreads
     standard = Alignment(target.centre, 1 / np.where(spreads > 0, spreads, np.inf))
@@ -75,6 +82,30 @@ def fit_least_change(
     return Fitted(maps, ("centres", "spreads", "plan"), plan.n_iter, plan.converged)
 
 
+def _is_part_of(source: Domain, target: Domain) -> bool:
+    """Whether the target lies among the source's rows, and is tiny or a selection from them."""
+    if not (len(target.points) < _FEW_TARGET_ROWS or is_selection(source, target)):
+        return False
+    rows = np.unique(source.sample(_TEST_ROWS).points, axis=0)
+    if len(rows) < _FEW_TARGET_ROWS:
+        return False
+    # A target in a much smaller unit can fit between the source's rows.
+    is_shrunken = len(target.points) > 2 and target.radius < _SHRUNKEN * source.radius
+    return (
+        not is_shrunken
+        and Scaled(rows, source.spreads).remoteness(target.sample(_TEST_ROWS).points) < 1
+    )
+
+
+def _keeping_zeros(alignment: Alignment, source: Domain, target: Domain) -> Alignment:
+    """Only scale the features that are often zero in both domains: there zero means absent."""
+    own, other = (d.weights @ (d.points == 0) > _OFTEN_ZERO for d in (source, target))
+    origin, destination = (
+        np.where(own & other, 0.0, x) for x in (alignment.origin, alignment.destination)
+    )
+    return Alignment(origin, alignment.ratio, destination)
+
+
 def _affine(alignment: Alignment, dim: int) -> Map:
     return GaussianMap.of_alignment(alignment, dim)
 
@@ -84,14 +115,21 @@ def _moved(domain: Domain, alignment: Alignment) -> Domain:
 
 
 def _plain_plan(source: Domain, target: Domain, recipe: Recipe, workspace: Workspace) -> Fitted:
-    if target.labels is None:  # the map is then smooth, and extends to the other rows
-        source, target = source.sample(_PLAN_ROWS), target.sample(_PLAN_ROWS)
+    if target.labels is not None and len(target.points) > _PLAN_ROWS:
+        # Labelled rows are few, and are the reason for the plan, so keep them first.
+        order = np.random.RandomState(0).permutation(len(target.points))
+        target = target.take(order[(~_is_known(target)[order]).argsort(kind="stable")[:_PLAN_ROWS]])
+    source, target = source.sample(_PLAN_ROWS), target.sample(_PLAN_ROWS)
     return PlanFitter(source, target, recipe._replace(method="transport"), workspace).fit()
+
+
+def _is_known(target: Domain) -> Flags:
+    return target.labels >= 0 if target.has_classes else ~np.isnan(target.labels).all(axis=1)
 
 
 def _labels_contradict(source: Domain, target: Domain) -> bool:
     """Whether the nearest source rows predict known target labels much worse than their own."""
-    known = target.labels >= 0 if source.has_classes else ~np.isnan(target.labels).all(axis=1)
+    known = _is_known(target)
     if not known.any():
         return False
     source, target = source.sample(_TEST_ROWS), target.take(known).sample(_TEST_ROWS)
@@ -125,6 +163,8 @@ def _plan_by_neighbours(
     With many features, a row's length says little and makes short rows everyone's neighbour, so
     only directions from the centre are matched.
     """
+    if len(target.points) < max(_LEAST_PLAN_ROWS, len(source.points) / 2):
+        return None
     x, y = _directions(source), _directions(target.sample(_PLAN_ROWS))
     tested = x.sample(_TEST_ROWS)
     chance = np.square(np.bincount(tested.labels) / len(tested.labels)).sum()

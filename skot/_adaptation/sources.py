@@ -7,9 +7,13 @@ from typing import Any
 import numpy as np
 
 from skot._adaptation.batches import Judge
+from skot._adaptation.domains import Domain
 from skot._adaptation.maps import Fitted
+from skot._adaptation.nearness import Scaled
 from skot._core.arrays import Floats, Ints
 from skot._geometry.kernels import Workspace
+
+_EXAMPLE_ROWS = 4000  # enough to tell which source a new row is from
 
 
 @dataclass
@@ -27,12 +31,26 @@ class Sources:
         """Tells which domain a batch comes from."""
         return Judge(self.source, self.target)
 
+    @cached_property
+    def _examples(self) -> tuple[Scaled, Ints]:
+        pooled = Domain(self.source, np.ones(len(self.source)), self.owner)
+        each = max(1, _EXAMPLE_ROWS // len(self.maps))
+        parts = [pooled.take(self.owner == k).sample(each) for k in range(len(self.maps))]
+        rows, _, owners = map(np.concatenate, zip(*parts, strict=True))
+        return Scaled(
+            rows, parts[0].spreads + np.ptp([part.spreads for part in parts], axis=0)
+        ), owners
+
     def forward(self, X: Floats, owner: Ints | None, workspace: Workspace) -> Floats:
         """Move rows. Without an ``owner``, each has that of its nearest fitted row."""
         if len(self.maps) == 1:
             return self.maps[0].forward(X, workspace)
         if owner is None:
-            owner = self.owner[self.judge.nearest_source_rows(X)]
+            found = self.judge.source_rows.find(X)
+            owner = self.owner[found]
+            if (new := found < 0).any():
+                scaled, owners = self._examples
+                owner[new] = owners[scaled.nearest(X[new])]
         out = np.empty_like(X)
         for k in np.unique(owner):
             out[owner == k] = self.maps[k].forward(X[owner == k], workspace)

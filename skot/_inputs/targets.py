@@ -6,6 +6,8 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn.utils import check_array, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
 
 from skot._core.arrays import Floats, Ints
 from skot._inputs.checks import check_masses
@@ -117,10 +119,8 @@ def read_proportions(given: Any, classes: list[Any] | None) -> Floats | None:
         raise ValueError("target_proportions needs class labels in y.")
     if hasattr(given, "keys"):
         given = dict(given)
-        if not set(given) & set(classes):
-            raise ValueError(
-                f"target_proportions names none of the classes, {reprlib.repr(classes)}."
-            )
+        if set(given) - set(classes) and set(classes) - set(given):
+            raise ValueError(f"target_proportions must name the classes {reprlib.repr(classes)}.")
         # A training split may lack a class, and the target may too.
         given = [given.get(label, 0) for label in classes]
     shares = check_masses(given, "target_proportions", len(classes))
@@ -147,3 +147,18 @@ def read_domains(
             f"sample_domain has {strays.pop()!r}, but the fitted sources are {reprlib.repr(names)}."
         )
     return names, np.array([codes[value] for value in values])
+
+
+def read_classes(y: Any, size: int, estimator: Any) -> tuple[Any, Ints]:
+    """Return the sorted classes of one column of labels, and each row's place among them."""
+    if y is None:
+        raise ValueError(
+            f"{type(estimator).__name__} requires y to be passed, but the target y is None."
+        )
+    y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
+    check_classification_targets(y)
+    if len(y) != size:
+        raise ValueError(
+            f"Found inconsistent numbers of samples: X has {size}, and y has {len(y)}."
+        )
+    return np.unique(y, return_inverse=True)
