@@ -2,10 +2,13 @@
 
 import numpy as np
 import pandas as pd
-from harness import header, print_tables, row
+from harness import header, print_tables, row, timed
+from joblib import Parallel, delayed
+from sklearn.cluster import KMeans
 from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.metrics import adjusted_rand_score
 from sklearn.model_selection import StratifiedKFold, cross_val_score
-from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer, StandardScaler
 from sklearn.svm import SVC
@@ -169,5 +172,60 @@ def documents(data):
         row(name, [score(parts, *steps) for steps in routes])
 
 
+def centres(data):
+    (X, y, _), (test, y_test, _) = data.images("MNIST"), data.images("MNIST test")
+    describe = skot.ImageClouds().fit(X)
+    clouds, others = describe.transform(X), describe.transform(test)
+    header("MNIST", "pixels", "clouds", "seconds, one thread")
+    seconds, labels = timed(lambda: skot.OTKMeans(10).fit_predict(others[:2000]))
+    plain = KMeans(10, n_init=3, random_state=0).fit_predict(test[:2000])
+    row(
+        "k-means on 2,000, adjusted Rand index",
+        [*(100 * adjusted_rand_score(y_test[:2000], found) for found in (plain, labels)), seconds],
+    )
+    seconds, accuracy = timed(lambda: score((clouds, y, others, y_test), skot.OTNearestCentroid()))
+    row(
+        "nearest centroid, accuracy",
+        [score((X, y, test, y_test), NearestCentroid()), accuracy, seconds],
+    )
+
+
+def learned_once(parts, k, support):
+    seconds, learner = timed(lambda: skot.GroundMetricLearner(support=support).fit(*parts[:2]))
+    moved = learner.transform(parts[0]), parts[1], learner.transform(parts[2]), parts[3]
+    return (
+        score(parts, skot.OTKNeighborsClassifier(k, support=support)),
+        score(moved, skot.OTKNeighborsClassifier(k)),
+        seconds,
+    )
+
+
+def learned(data):
+    header("accuracy", "not learned", "learned", "seconds to fit")
+    archive, (X, y, shape) = data.load("enzymes"), data.images("digits")
+    table = pd.DataFrame(StandardScaler().fit_transform(archive["points"])).assign(
+        graph=archive["cloud"]
+    )
+    clouds, labels = skot.clouds_from_frame(table, by="graph"), archive["y"]
+    folds = StratifiedKFold(5, shuffle=True, random_state=1).split(clouds, labels)
+    jobs = {
+        "ENZYMES, 1-NN, five folds": [
+            ((clouds[i], labels[i], clouds[j], labels[j]), 1, None) for i, j in folds
+        ],
+        "digits, 3-NN, 500 rows, four draws": [
+            (split(*shuffle(X, y, random_state=k), 500), 3, shape) for k in range(4)
+        ],
+    }
+    for name in ("Twitter", "BBC Sport"):
+        train, test, archive = data.documents(name)
+        parts = train, archive["y"][archive["is_train"]], test, archive["y"][~archive["is_train"]]
+        jobs[f"{name}, 5-NN, GloVe"] = [(parts, 5, archive["embeddings"])]
+    found = iter(
+        Parallel(-1)(delayed(learned_once)(*job) for part in jobs.values() for job in part)
+    )
+    for name, part in jobs.items():
+        row(name, np.mean([next(found) for _ in part], axis=0))
+
+
 if __name__ == "__main__":
-    print_tables(__doc__, images, shifted, series, sets, documents, no_support)
+    print_tables(__doc__, images, shifted, series, sets, documents, no_support, centres, learned)

@@ -3,6 +3,7 @@
 import argparse
 import warnings
 
+import averages
 import described
 import harness
 import matrices
@@ -12,7 +13,13 @@ from datasets import Data, Missing
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
-GROUPS = {"matrices": matrices, "searches": searches, "described": described, "problems": problems}
+GROUPS = {
+    "matrices": matrices,
+    "searches": searches,
+    "described": described,
+    "averages": averages,
+    "problems": problems,
+}
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--data", help="the folder of .npz files; without it, those rows are skipped")
@@ -34,4 +41,4 @@ with threadpool_limits(1):
             if arguments.only in race.work:
                 print(harness.run(race), flush=True)
 if missing:
-    print(f"\nSkipped the rows that need {', '.join(sorted(missing))}: see --data.")
+    print(f"\nSkipped the rows that need {', '.join(sorted(missing))}.")

@@ -1,11 +1,16 @@
 """Optimal transport for scikit-learn."""
 
 from skot.adaptation import OTDomainAdapter
+from skot.averaging import barycenter
+from skot.centroid import OTNearestCentroid
 from skot.cloud import Cloud, Clouds
+from skot.cluster import OTKMeans, OTKMedoids
 from skot.descriptions import ImageClouds, SeriesClouds
+from skot.discriminant import WassersteinDiscriminantAnalysis
 from skot.embedding import LinearOTEmbedding
 from skot.graph import OTKNeighborsTransformer
 from skot.linear_model import WassersteinLossClassifier
+from skot.metric_learning import GroundMetricLearner
 from skot.neighbors import OTKNeighborsClassifier, OTKNeighborsRegressor
 from skot.pairwise import pairwise_distances
 from skot.plan import transport_plan
@@ -21,19 +26,25 @@ __all__ = [
     "Cloud",
     "CloudTransformer",
     "Clouds",
+    "GroundMetricLearner",
     "History",
     "ImageClouds",
     "LinearOTEmbedding",
     "OTDomainAdapter",
+    "OTKMeans",
+    "OTKMedoids",
     "OTKNeighborsClassifier",
     "OTKNeighborsRegressor",
     "OTKNeighborsTransformer",
+    "OTNearestCentroid",
     "SeriesClouds",
     "SinkhornDistanceTransformer",
     "TransportResult",
     "Tsallis",
+    "WassersteinDiscriminantAnalysis",
     "WassersteinLossClassifier",
     "adaptation_scorer",
+    "barycenter",
     "clouds_from_frame",
     "make_adaptation_pipeline",
     "pairwise_distances",

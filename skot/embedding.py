@@ -23,7 +23,7 @@ from skot._base.reference import (
 )
 from skot._base.space import Space
 from skot._core.arrays import Floats
-from skot._core.measures import Measures, pack_clouds
+from skot._core.measures import Measures, one_cloud, pack_clouds
 from skot._core.resources import require_memory
 from skot._engine.matrix import spans
 from skot._engine.tasks import Runner
@@ -173,7 +173,7 @@ class LinearOTEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Dista
         if self.reference is None:
             seed = check_random_state(self.random_state)
             points = typical_points(space.geometry, rows, int(self.n_points), seed)
-            reference = pack_clouds(points, np.ones(len(points)), np.array([0, len(points)]))
+            reference = one_cloud(points)
         else:
             reference = self._read_reference(space)
         self._fitted = TrainingRows(

@@ -51,6 +51,11 @@ def fitted():
     yield "cloud_transformer", skot.CloudTransformer(center=True).fit(clouds), clouds
     yield "embedding", skot.LinearOTEmbedding(3, support="clouds", reg=0.1).fit(clouds), clouds
     yield "embedding_of_bins", skot.LinearOTEmbedding(3, cost=X[:4]).fit(X), new
+    yield "kmeans", skot.OTKMeans(2, support="clouds").fit(clouds), clouds
+    yield "kmedoids", skot.OTKMedoids(2, support=(2, 2)).fit(X), new
+    yield "centroid", skot.OTNearestCentroid(support=[3, 0, 1, 7]).fit(X, y), new
+    yield "learner", skot.GroundMetricLearner(support="clouds", max_rounds=1).fit(clouds, y), clouds
+    yield "discriminant", skot.WassersteinDiscriminantAnalysis().fit(X, y), new
     yield "loss", skot.WassersteinLossClassifier().fit(X, y), new
     for method in ("auto", "moments", "transport", "lpl1", "gaussian", "quantile"):
         yield f"adapter_{method}", skot.OTDomainAdapter(method).fit(X, y, X_target=new), new
@@ -64,8 +69,7 @@ def fitted():
 
 if __name__ == "__main__":
     folder = FOLDER / f"format_{FORMAT}"
-    folder.mkdir(parents=True)
+    folder.mkdir(parents=True, exist_ok=True)
     for name, model, X in fitted():
-        (folder / f"{name}.pkl").write_bytes(
-            pickle.dumps((model, X, answers(model, X)), protocol=4)
-        )
+        if not (path := folder / f"{name}.pkl").exists():  # a stored one never changes
+            path.write_bytes(pickle.dumps((model, X, answers(model, X)), protocol=4))

@@ -24,6 +24,8 @@ ESTIMATORS = [
     *DISTANCE_ESTIMATORS,
     skot.OTDomainAdapter(),
     skot.WassersteinLossClassifier(),
+    skot.OTNearestCentroid(),
+    skot.WassersteinDiscriminantAnalysis(),
     skot.OTKNeighborsClassifier(reg=0.5, weights="distance"),
     skot.OTKNeighborsClassifier(metric="precomputed"),
     skot.OTKNeighborsRegressor(metric="sinkhorn_divergence"),
@@ -65,7 +67,9 @@ def test_feature_names_and_set_output(estimator, check):
 
 
 @pytest.mark.parametrize(
-    "estimator", [skot.ImageClouds(), skot.SeriesClouds(), skot.CloudTransformer()], ids=repr
+    "estimator",
+    [skot.ImageClouds(), skot.SeriesClouds(), skot.CloudTransformer(), skot.GroundMetricLearner()],
+    ids=repr,
 )
 def test_cloud_makers_pass_the_checks_that_need_no_table(estimator):
     for check in (
@@ -78,6 +82,16 @@ def test_cloud_makers_pass_the_checks_that_need_no_table(estimator):
         checks.check_get_feature_names_out_error,
     ):
         check(type(estimator).__name__, estimator)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning", "ignore:Only . of")
+@pytest.mark.parametrize(
+    "estimator", [skot.OTKMeans(n_init=1), skot.OTKMedoids(n_init=1)], ids=repr
+)
+def test_check_estimator_on_clusterers(estimator):
+    checks.check_estimator(
+        estimator, expected_failed_checks={"check_clustering": "its rows are negative"}
+    )
 
 
 class AdapterWithTarget(skot.OTDomainAdapter):

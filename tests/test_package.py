@@ -12,6 +12,7 @@ PACKAGE = Path(skot.__file__).parent
 LAYERS = [
     ["__init__"],
     ["plot", "selection"],
+    ["averaging", "centroid", "cluster", "discriminant", "metric_learning"],
     ["descriptions", "embedding", "preprocessing"],
     [
         "adaptation",

@@ -160,9 +160,13 @@ class DistanceEstimator(Estimator):
         support = parameters.support
         return "line" if isinstance(support, tuple) and len(support) == 1 else support
 
-    def _read_training_rows(self, X: Any) -> TrainingRows:
+    def _read_training_rows(self, X: Any, weights: Any = None) -> TrainingRows:
         space, measures = Space.from_data(
-            Parameters.of(vars(self)), X, partial(validate_data, self), may_learn=True
+            Parameters.of(vars(self)),
+            X,
+            partial(validate_data, self),
+            may_learn=True,
+            weights=weights,
         )
         warn_of_empty_rows(self._empty_rows_are, X=measures)
         return TrainingRows(space, measures)

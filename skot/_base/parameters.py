@@ -12,7 +12,7 @@ from sklearn.utils import check_random_state
 from skot._base.placement import place_bins
 from skot._core.measures import pack_rows
 from skot._geometry.ground import FITTED_COSTS
-from skot._inputs.checks import check_choice, check_count, check_number
+from skot._inputs.checks import check_choice, check_count, check_masses, check_number
 from skot._inputs.rows import SUPPORT_CHOICES, check_cost, check_support, is_named
 from skot._metrics import METRICS
 from skot.regularizers import check_regularizer
@@ -86,13 +86,18 @@ class Parameters:
             )
         return replace(self, support="clouds")
 
-    def for_rows(self, X: Any, shape: tuple[int, ...], may_learn: bool) -> "Parameters":
+    def for_rows(
+        self, X: Any, shape: tuple[int, ...], may_learn: bool, weights: Any
+    ) -> "Parameters":
         """Decide ``support`` for flat rows ``X``, whose samples had this shape."""
         support = self.support
         if support is None and not isinstance(self.cost, np.ndarray):
             if len(shape) > 1 or callable(self.cost) or not may_learn:
                 raise ValueError(f"Say where the bins of X are. Use {SUPPORT_CHOICES}.")
-            support = place_bins(pack_rows(X), shape[0])
+            counted = (
+                X if weights is None else X[check_masses(weights, "sample_weight", X.shape[0]) > 0]
+            )
+            support = place_bins(pack_rows(counted), shape[0])
         if is_named(support, "grid"):
             _check_grid(shape)
         if is_named(support, "line") and sum(side > 1 for side in shape) > 1:

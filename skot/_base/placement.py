@@ -8,7 +8,7 @@ from scipy.stats import rankdata
 from sklearn.preprocessing import normalize
 
 from skot._core.arrays import Floats
-from skot._core.measures import Measures
+from skot._core.measures import Measures, distinct_rows
 
 _DIMENSIONS = 32  # more did not make neighbours more accurate
 _SPARE_DIMENSIONS, _POWER_STEPS = 8, 3
@@ -27,11 +27,13 @@ def place_bins(rows: Measures, n_bins: int) -> Any:
     A position is the bin's centred column at unit length, on the leading principal axes, so
     bins that fill together lie near each other.
     """
-    filled = np.flatnonzero(rows.sizes)
-    if n_bins <= 2 or len(filled) < 2 or _says_nothing(rows):
+    if n_bins <= 2 or not rows.sizes.any():
         return "line"
-    # Sorting by content keeps the rows' order from changing any rounding.
-    X = rows.take(filled[rows.keys[filled].argsort()]).to_sparse(n_bins)
+    # Distinct rows, sorted by content, keep repeats and the order from changing any rounding.
+    rows = rows.take(distinct_rows(rows, np.ones(len(rows)))[0])
+    if len(rows) < 2 or _says_nothing(rows):
+        return "line"
+    X = rows.to_sparse(n_bins)
     mass = X.mean(axis=0)
     variance = X.power(2).mean(axis=0) - mass**2
     varies = variance > 1e-12 * mass**2

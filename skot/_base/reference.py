@@ -68,12 +68,21 @@ def as_clouds(geometry: Geometry, rows: Measures) -> Measures:
     return Measures(rows.indptr, np.arange(len(points), dtype=np.uint32), rows.weights, points)
 
 
-def typical_points(geometry: Geometry, rows: Measures, n_points: int, random_state: Any) -> Floats:
+def typical_points(
+    geometry: Geometry,
+    rows: Measures,
+    n_points: int,
+    random_state: Any,
+    shares: Floats | None = None,
+) -> Floats:
     """Return k-means centres of all rows' points, whatever their order, unit and origin."""
     assert isinstance(geometry, PointGeometry)
-    places, masses = rows.points, rows.weights
+    places, masses = (
+        rows.points,
+        rows.weights if shares is None else rows.weights * np.repeat(shares, rows.sizes),
+    )
     if places is None:
-        pooled = rows.to_sparse(geometry.n_bins).sum(axis=0)
+        pooled = np.bincount(rows.bins, masses, geometry.n_bins).astype(float)
         places, masses = geometry.points[pooled > 0].astype(np.float64), pooled[pooled > 0]
     # One draw from each of many slices of equal mass, cut across a fixed direction.
     order = np.einsum("ij,j->i", places, np.cos(np.arange(places.shape[1]))).argsort()

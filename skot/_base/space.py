@@ -26,6 +26,7 @@ from skot._inputs.rows import (
 from skot._metrics import METRICS, Options, Tally
 from skot._solvers.convex.regularizers import find_regularizer
 from skot._solvers.exact.pairs import MOST_BINS
+from skot.cloud import Clouds
 
 FAR_FROM_ALL = "are at 0 from each other, and as far as possible from the rest"
 
@@ -60,7 +61,7 @@ class Space:
                 self._column_order = support[:, 0].argsort(kind="stable")
                 support = support[self._column_order]
             self.geometry = PointGeometry(support, cost, p)
-        options = Options(
+        self.options = Options(
             parameters.reg,
             parameters.max_iter,
             parameters.tol,
@@ -69,11 +70,16 @@ class Space:
             find_regularizer(parameters.regularizer),
             find_device(parameters.device),
         )
-        self.metric = METRICS[parameters.metric](self.geometry, options)
+        self.metric = METRICS[parameters.metric](self.geometry, self.options)
 
     @classmethod
     def from_data(
-        cls, parameters: Parameters, X: Any, validate: Validator, may_learn: bool
+        cls,
+        parameters: Parameters,
+        X: Any,
+        validate: Validator,
+        may_learn: bool,
+        weights: Any = None,
     ) -> tuple["Space", Measures]:
         """Build the space for ``X``, and read it. Only training rows may place the bins."""
         checked = parameters.checked()
@@ -84,7 +90,7 @@ class Space:
         matrix, shape = read_matrix(X, validate)
         columns = columns_of(X)
         check_labels_agree(columns, parameters.support, parameters.cost)
-        checked = checked.for_rows(matrix, shape, may_learn)
+        checked = checked.for_rows(matrix, shape, may_learn, weights)
         checked.check_shape(shape)
         labels = columns, index_of(parameters.support), index_of(parameters.cost)
         space = cls(checked, columns=next((x for x in labels if x is not None), None))
@@ -104,6 +110,16 @@ class Space:
                 "distance depend on the others."
             )
         return space, rows
+
+    def for_user(self, rows: Measures) -> Any:
+        """Return packed rows as `Clouds`, or as a dense matrix in the user's order of columns."""
+        if rows.points is not None:
+            return Clouds(
+                rows.points.copy(), rows.weights.copy(), rows.indptr, columns=self.columns
+            )
+        return (
+            replace(rows, bins=self.columns_at(rows.bins)).to_sparse(self.geometry.n_bins).toarray()
+        )
 
     def columns_at(self, bins: Indices) -> Any:
         """Return the user's columns for some bins, which on a line are held sorted."""

@@ -1,6 +1,6 @@
 """Users' rows in one packed form: sparse, and scaled to sum 1."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -127,3 +127,40 @@ def centre_clouds(points: Floats, weights: Floats, indptr: Ints) -> None:
     shares = weights / np.repeat(row_reduce(np.maximum, weights, indptr), sizes)
     shares /= np.repeat(row_reduce(np.add, shares, indptr), sizes)
     points -= np.repeat(row_reduce(np.add, points * shares[:, None], indptr), sizes, axis=0)
+
+
+def join(parts: Sequence[Measures]) -> Measures:
+    """Stack rows of one kind."""
+    indptr = np.concatenate([[0], np.concatenate([part.sizes for part in parts]).cumsum()])
+    weights = np.concatenate([part.weights for part in parts])
+    if parts[0].points is None:
+        return Measures(indptr, np.concatenate([part.bins for part in parts]), weights)
+    points = np.concatenate([part.points for part in parts if part.points is not None])
+    return Measures(indptr, np.arange(len(weights), dtype=np.uint32), weights, points)
+
+
+def one_cloud(points: Floats, weights: Floats | None = None) -> Measures:
+    """Pack one cloud, by default with equal masses."""
+    return pack_clouds(
+        points, np.ones(len(points)) if weights is None else weights, np.array([0, len(points)])
+    )
+
+
+def distinct_rows(rows: Measures, weights: Floats) -> tuple[Ints, Floats]:
+    """Return the first copy of each row that has mass and weight, and its copies' total weight.
+
+    Their order depends on neither the given order, nor the unit and origin of any points.
+    """
+    kept = np.flatnonzero((weights > 0) & (rows.sizes > 0))
+    if rows.points is None:
+        features = np.cos(rows.bins.astype(float) ** 2)
+    else:
+        features = np.einsum("ij,j->i", rows.points, np.cos(np.arange(rows.points.shape[1])))
+        used = features[rows.entries(kept)[1]]
+        features = np.exp(((features - used.min()) / (np.ptp(used) or 1.0)).clip(0, 1))
+    places = row_reduce(np.add, features * rows.weights, rows.indptr)
+    kept = kept[np.lexsort((rows.keys[kept], places[kept]))]
+    is_first = np.concatenate(
+        [[True], (np.diff(places[kept]) != 0) | (np.diff(rows.keys[kept]) != 0)]
+    )
+    return kept[is_first], np.add.reduceat(weights[kept], np.flatnonzero(is_first))

@@ -42,11 +42,16 @@ class Reduction(NamedTuple):
 
     def __call__(self, windows: Floats, extra: Floats) -> Floats:
         features = np.hstack([_evened(windows, self.floor, self.evenness), extra])
-        width = self.basis.shape[1]
-        basis = np.pad(np.ascontiguousarray(self.basis), ((0, 0), (0, -width % _PANEL)))
-        out = np.empty((len(features), basis.shape[1]))
-        _multiply(np.ascontiguousarray(features), basis, out)
-        return out[:, :width] - self.mean
+        return project_rows(features, self.basis) - self.mean
+
+
+def project_rows(rows: Floats, basis: Floats) -> Floats:
+    """Return ``rows @ basis``, with the same bits for a row in any batch."""
+    width = basis.shape[1]
+    basis = np.pad(np.ascontiguousarray(basis), ((0, 0), (0, -width % _PANEL)))
+    out = np.empty((len(rows), basis.shape[1]))
+    _multiply(np.ascontiguousarray(rows), basis, out)
+    return out[:, :width]
 
 
 def _contrast(windows: Floats) -> Floats:

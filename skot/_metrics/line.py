@@ -43,12 +43,13 @@ class LineEMD(PlanMetric):
             np.greater_equal(sizes * _MOST_BINS_PER_ENTRY, self.geometry.n_bins) & self._has_areas
         )
 
-    def _steps(self, measures: Measures) -> Quantiles:
+    def steps(self, measures: Measures) -> Quantiles:
+        """Return the rows' quantile functions."""
         positions = self.geometry.coordinates(measures, measures.bins).T.copy()
         return quantiles(measures, positions, measures.weights[None].copy())
 
     def prepare(self, measures: Measures) -> Prepared:
-        steps, filled = self._steps(measures), self.is_filled(measures.sizes)
+        steps, filled = self.steps(measures), self.is_filled(measures.sizes)
         slot = np.where(filled, filled.cumsum() - 1, -1)
         cumulative = np.zeros((filled.sum(), padded(self.geometry.n_bins)))
         if filled.any():
@@ -86,7 +87,7 @@ class LineEMD(PlanMetric):
         m, n = X.sizes[i].max(), Y.sizes[j].max()
         out, arcs = new_results(len(i), m, n), new_arcs(len(i), m + n - 1)
         (x_rows, i), (y_rows, j) = (np.unique(rows, return_inverse=True) for rows in (i, j))
-        x, y = self._steps(X.take(x_rows)), self._steps(Y.take(y_rows))
+        x, y = self.steps(X.take(x_rows)), self.steps(Y.take(y_rows))
         quantile_plans(x, y, i, j, self.geometry.power, out, arcs)
         check_powers(out.values, self.geometry.p)
         return out, arcs

@@ -13,7 +13,9 @@ _TOL = 1e-10  # L-BFGS needs gradients far more accurate than its own tolerance
 _LEAST_PREDICTION = 1e-40  # every class needs some mass to get a potential
 
 
-class _Objective(Sinkhorn):
+class Objective(Sinkhorn):
+    """The regularised objective, whose gradient in the costs is its plan."""
+
     _reports_objective = True
 
 
@@ -25,7 +27,7 @@ class TransportLoss:
         # Against a single class the plan is forced, and the loss is linear.
         self.slopes, self.targets = targets @ cost.T, pack_rows(targets[self.soft])
         options = Options(reg=min(reg, _MOST_REG), max_iter=None, tol=_TOL)
-        self.metric = _Objective(MatrixGeometry(cost, 1.0), options)
+        self.metric = Objective(MatrixGeometry(cost, 1.0), options)
 
     def __call__(self, predictions: Floats) -> tuple[Floats, Floats]:
         """Return each row's loss, and its gradient up to a constant."""

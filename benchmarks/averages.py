@@ -1,0 +1,96 @@
+"""Barycentres and discriminant analysis. The last needs ``pymanopt`` and ``autograd``."""
+
+from functools import partial
+
+import numpy as np
+import ot
+from datasets import Missing
+from harness import Race
+
+import skot
+
+
+def threes(data):
+    X, y, shape = data.images("MNIST")
+    X = X[y == 3][:100] / X[y == 3][:100].sum(axis=1, keepdims=True)
+    exact = skot.barycenter(X, support=shape, reg=1, tol=1e-10)
+
+    def agree(ours, theirs):
+        assert abs(ours - exact).sum() < abs(theirs.ravel() - exact).sum() < 0.05
+
+    return Race(
+        "barycentre, 100 MNIST threes, reg 1, `tol=1e-4`",
+        "`convolutional_barycenter2d`",
+        20,
+        partial(skot.barycenter, X, support=shape, reg=1, tol=1e-4),
+        partial(
+            ot.bregman.convolutional_barycenter2d, X.reshape(-1, *shape), 1 / 27**2, stopThr=1e-6
+        ),
+        1,
+        "call",
+        agree=agree,
+    )
+
+
+def free_support(data):
+    rng = np.random.default_rng(1)
+    X = list(
+        rng.normal(size=(100, 100, 2)) * rng.uniform(0.5, 2, (100, 1, 2))
+        + rng.normal(size=(100, 1, 2))
+    )
+
+    def agree(*means):
+        ours, theirs = np.mean(
+            skot.pairwise_distances(X, means, p=2, support="clouds") ** 2, axis=0
+        )
+        assert ours <= theirs
+
+    peer = partial(
+        ot.lp.free_support_barycenter, X, [np.full(100, 0.01)] * 100, rng.normal(size=(100, 2))
+    )
+    return Race(
+        "barycentre, 100 clouds of 100 points",
+        "`free_support_barycenter`",
+        5,
+        partial(skot.barycenter, X, support="clouds"),
+        peer,
+        1,
+        "call",
+        agree=agree,
+    )
+
+
+def rings(data):
+    try:
+        from ot.dr import sinkhorn, wda
+    except ImportError as error:
+        raise Missing("pymanopt and autograd") from error
+    rng, y = np.random.default_rng(0), np.arange(300) // 100
+    angles, X = rng.uniform(0, 2 * np.pi, 300), rng.normal(size=(300, 10))
+    X[:, :2] = 0.1 * X[:, :2] + (y + 1)[:, None] * np.column_stack([np.cos(angles), np.sin(angles)])
+    start, masses = np.linalg.qr(rng.normal(size=(10, 2)))[0], np.full(100, 0.01)
+
+    def ratio(axes):
+        costs = [[ot.dist(X[y == c] @ axes, X[y == d] @ axes) for d in range(3)] for c in range(3)]
+        table = np.array(
+            [[np.vdot(sinkhorn(masses, masses, C, 1, 10), C) for C in row] for row in costs]
+        )
+        return np.trace(table) / np.triu(table, 1).sum()
+
+    def agree(ours, theirs):
+        assert ratio(ours.components_.T) <= ratio(theirs[0]) * (1 + 1e-6)
+
+    ours = partial(skot.WassersteinDiscriminantAnalysis(2, 1).fit, X, y)
+    return Race(
+        "discriminant analysis, three rings",
+        "`ot.dr.wda`",
+        3,
+        ours,
+        lambda: wda(X.copy(), y, P0=start),
+        1,
+        "fit",
+        agree=agree,
+    )
+
+
+RACES = [threes, free_support, rings]

@@ -1,0 +1,1 @@
+"""The measure whose weighted transport cost from several others is least."""

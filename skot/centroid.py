@@ -1,0 +1,111 @@
+"""Classification by the nearest class barycentre."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.utils import Tags, check_random_state
+
+from skot._base.centres import CentreEstimator
+from skot._base.docstrings import with_shared_sections
+from skot._base.means import Averager
+from skot._core.measures import distinct_rows, join
+from skot._engine.tasks import Runner
+from skot._inputs.checks import check_count
+from skot._inputs.targets import read_classes
+from skot.regularizers import Tsallis
+
+
+@with_shared_sections
+class OTNearestCentroid(ClassifierMixin, CentreEstimator):
+    """Give each sample the class whose `barycenter` is nearest.
+
+    A prediction needs at most one solve for each class. ``p`` defaults to 2, and ``metric`` to
+    ``"auto"``.
+
+    Parameters
+    ----------
+    n_points : int, default=None
+        For clouds, the size of each centroid. None takes its class's median size.
+    {distance_parameters}
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels.
+    centroids_ : ndarray of shape (n_classes, n_bins), or Clouds
+        Their barycentres.
+    {distance_attributes}
+
+    Examples
+    --------
+    >>> from skot import OTNearestCentroid
+    >>> X, y = [[1, 0, 0, 0, 0], [0, 0, 1, 0, 0], [0, 0, 0, 0, 1]], ["low", "low", "high"]
+    >>> OTNearestCentroid(support="line").fit(X, y).centroids_.argmax(axis=1).tolist()
+    [4, 1]
+    """
+
+    def __init__(
+        self,
+        *,
+        n_points: int | None = None,
+        support: Any = None,
+        cost: Any = "euclidean",
+        p: float = 2,
+        metric: str = "auto",
+        reg: float | None = None,
+        regularizer: str | Tsallis = "entropy",
+        max_iter: int | None = None,
+        tol: float = 1e-6,
+        n_projections: int = 50,
+        random_state: Any = 0,
+        device: str = "cpu",
+        memory: Any = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.n_points = n_points
+        self.support = support
+        self.cost = cost
+        self.p = p
+        self.metric = metric
+        self.reg = reg
+        self.regularizer = regularizer
+        self.max_iter = max_iter
+        self.tol = tol
+        self.n_projections = n_projections
+        self.random_state = random_state
+        self.device = device
+        self.memory = memory
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Find each class's barycentre."""
+        with self._fitting():
+            check_count(self.n_points, "n_points", optional=True)
+            training, weights = self._read_weighted(X, y, None)
+            self.classes_, codes = read_classes(y, len(weights), self)
+            runner, centroids = Runner.checked(self.n_jobs, self.verbose, self.memory), []
+            seed = check_random_state(self.random_state).randint(2**31 - 1)
+            for code, label in enumerate(self.classes_):
+                rows = training.measures.take(np.flatnonzero(codes == code))
+                if not rows.sizes.any():
+                    raise ValueError(f"All rows of class {label} are zero, so it has no centroid.")
+                kept, counts = distinct_rows(rows, np.ones(len(rows)))
+                averager = Averager(
+                    training.space, rows.take(kept), counts, runner, self.n_points, seed
+                )
+                centroids.append(averager.mean(np.arange(len(kept))))
+            self.centroids_ = self._keep_centres(training, join(centroids))
+        return self
+
+    def predict(self, X: Any) -> Any:
+        """Return the class of the nearest centroid. Ties go to the first in ``classes_``."""
+        nearest = self._nearest(X)[0]
+        return self.classes_[nearest]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True  # scaling rows to sum 1 discards their size
+        return tags

@@ -1,0 +1,301 @@
+"""Clustering under optimal transport."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+from tqdm.auto import tqdm
+
+from skot._base.centres import CentreEstimator, Rounds, nearest_centres
+from skot._base.docstrings import with_shared_sections
+from skot._base.means import Averager
+from skot._core.arrays import Floats, Ints
+from skot._core.measures import Measures, distinct_rows, join
+from skot._engine.matrix import fill_matrix
+from skot._engine.tasks import Runner
+from skot._inputs.checks import check_count, check_masses, warn
+from skot.regularizers import Tsallis
+
+_ALL_CANDIDATES, _NEAREST_CANDIDATES = 128, 32
+Improver = Callable[[Ints, Measures, Floats], Measures]
+
+
+class _Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, CentreEstimator):
+    n_clusters: int
+    n_init: int
+    max_rounds: int
+    random_state: Any
+    p: float
+
+    def _improver(self, rounds: Rounds, seed: int) -> Improver:
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Cluster the samples ``X``. ``y`` is ignored."""
+        with self._fitting():
+            for name in ("n_clusters", "n_init", "max_rounds"):
+                check_count(getattr(self, name), name)
+            training, weights = self._read_weighted(X, None, sample_weight)
+            if len(weights) < self.n_clusters:
+                raise ValueError(
+                    f"n_samples={len(weights)} should be >= n_clusters={self.n_clusters}."
+                )
+            kept, shares = distinct_rows(training.measures, weights / weights.max())
+            runner, seed = (
+                Runner.checked(self.n_jobs, self.verbose, self.memory),
+                check_random_state(self.random_state),
+            )
+            rounds, tries = Rounds(training.take(kept), shares / shares.sum(), runner), []
+            for _ in tqdm(range(self.n_init), desc="skot", unit="start", disable=not self.verbose):
+                improve = self._improver(rounds, seed.randint(2**31 - 1))
+                tries.append(
+                    rounds.run(rounds.seeds(self.n_clusters, seed), improve, self.max_rounds)
+                )
+            # Starts that find the same clusters differ only by rounding, so the first one stands.
+            least = min(found.objective for found in tries)
+            best = next(found for found in tries if found.objective <= least * (1 + 1e-9))
+            self.cluster_centers_, self.n_rounds_ = (
+                self._keep_centres(training, join(best.centres)),
+                best.n_rounds,
+            )
+            rows = self._fitted.space.metric.prepare(training.measures)
+            self.labels_, distances = nearest_centres(self._fitted, rows, runner)
+            self.inertia_ = float(weights @ distances**self.p)
+            self._finish(training.measures, kept)
+            if (found := len(np.unique(self.labels_[kept]))) < self.n_clusters:
+                warn(
+                    f"Only {found} of n_clusters={self.n_clusters} clusters have samples.",
+                    ConvergenceWarning,
+                )
+        return self
+
+    def _finish(self, rows: Measures, kept: Ints) -> None:
+        """Set any further attributes."""
+
+    def predict(self, X: Any) -> Ints:
+        """Return each sample's nearest centre."""
+        return self._nearest(X)[0]
+
+    def transform(self, X: Any) -> Floats:
+        """Return each sample's distance to each centre."""
+        check_is_fitted(self)
+        rows, centres = self._read_queries(X), self._fitted.prepared
+        out, space = np.empty((len(rows), len(centres))), self._fitted.space
+        space.warn_if_stopped(
+            fill_matrix(space.metric, rows, centres, self._runner(rows, centres), out)
+        )
+        return out
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Return the negative of the inertia of ``X``."""
+        costs = self._nearest(X)[1] ** self._fitted.space.parameters.p
+        return -float(
+            costs.sum()
+            if sample_weight is None
+            else costs @ check_masses(sample_weight, "sample_weight", len(costs))
+        )
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.cluster_centers_)
+
+
+@with_shared_sections
+class OTKMeans(_Clusterer):
+    """K-means whose distance is a transport cost, and whose centres are barycentres.
+
+    It minimises the weighted sum of ``distance**p``. A new centre that would raise it, as a
+    blurred one can, is rejected. ``p`` defaults to 2, and ``metric`` to ``"auto"``.
+
+    Parameters
+    ----------
+    n_clusters : int, default=8
+        The number of clusters.
+    n_init : int, default=3
+        How many k-means++ starts to try, drawn by ``random_state``. The best is kept.
+    max_rounds : int, default=100
+        The most rounds of assigning samples and moving centres. ``max_iter`` and ``tol`` belong
+        to the distance.
+    n_points : int, default=None
+        For clouds, the size of each centre. None takes its first members' median size.
+    {distance_parameters}
+
+    Attributes
+    ----------
+    cluster_centers_ : ndarray of shape (n_clusters, n_bins), or Clouds
+        The centres.
+    labels_ : ndarray of shape (n_samples,)
+        Each training sample's cluster.
+    inertia_ : float
+        The weighted sum of ``distance**p`` from the samples to their centres.
+    n_rounds_ : int
+        The rounds of the best start.
+    {distance_attributes}
+
+    Examples
+    --------
+    >>> from skot import OTKMeans
+    >>> X = [[1, 0, 0, 0, 0, 0, 0], [0, 0, 1, 0, 0, 0, 0], [0, 0, 0, 0, 0, 0, 1]]
+    >>> sorted(OTKMeans(2, support="line").fit(X).cluster_centers_.argmax(axis=1).tolist())
+    [1, 6]
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        n_init: int = 3,
+        max_rounds: int = 100,
+        n_points: int | None = None,
+        support: Any = None,
+        cost: Any = "euclidean",
+        p: float = 2,
+        metric: str = "auto",
+        reg: float | None = None,
+        regularizer: str | Tsallis = "entropy",
+        max_iter: int | None = None,
+        tol: float = 1e-6,
+        n_projections: int = 50,
+        random_state: Any = 0,
+        device: str = "cpu",
+        memory: Any = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.n_init = n_init
+        self.max_rounds = max_rounds
+        self.n_points = n_points
+        self.support = support
+        self.cost = cost
+        self.p = p
+        self.metric = metric
+        self.reg = reg
+        self.regularizer = regularizer
+        self.max_iter = max_iter
+        self.tol = tol
+        self.n_projections = n_projections
+        self.random_state = random_state
+        self.device = device
+        self.memory = memory
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _improver(self, rounds: Rounds, seed: int) -> Improver:
+        check_count(self.n_points, "n_points", optional=True)
+        averager = Averager(
+            rounds.space,
+            rounds.rows.measures,
+            rounds.weights,
+            rounds.runner,
+            self.n_points,
+            seed,
+            is_rough=True,
+        )
+        seeds = set(rounds.rows.measures.keys.tolist())
+        # A centre that is still a sample has that sample's size and masses, so start afresh.
+        return lambda members, centre, _: averager.mean(
+            members, None if centre.keys[0] in seeds else centre
+        )
+
+
+@with_shared_sections
+class OTKMedoids(_Clusterer):
+    """Clustering around samples, under any of skot's metrics.
+
+    It minimises the weighted sum of ``distance**p``. In each round a cluster's best member
+    becomes its centre; above 128 members, the best of the 32 nearest to the last centre.
+    ``metric`` defaults to ``"auto"``.
+
+    Parameters
+    ----------
+    n_clusters : int, default=8
+        The number of clusters.
+    n_init : int, default=3
+        How many k-means++ starts to try, drawn by ``random_state``. The best is kept.
+    max_rounds : int, default=100
+        The most rounds of assigning samples and moving centres. ``max_iter`` and ``tol`` belong
+        to the distance.
+    {distance_parameters}
+
+    Attributes
+    ----------
+    medoid_indices_ : ndarray of shape (n_clusters,)
+        The training samples that are the centres.
+    cluster_centers_ : ndarray of shape (n_clusters, n_bins), or Clouds
+        Those samples, scaled to sum 1.
+    labels_ : ndarray of shape (n_samples,)
+        Each training sample's cluster.
+    inertia_ : float
+        The weighted sum of ``distance**p`` from the samples to their centres.
+    n_rounds_ : int
+        The rounds of the best start.
+    {distance_attributes}
+
+    Examples
+    --------
+    >>> from skot import OTKMedoids
+    >>> X = [[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 0, 1]]
+    >>> OTKMedoids(1, support="line").fit(X).medoid_indices_.tolist()
+    [1]
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        n_init: int = 3,
+        max_rounds: int = 100,
+        support: Any = None,
+        cost: Any = "euclidean",
+        p: float = 1,
+        metric: str = "auto",
+        reg: float | None = None,
+        regularizer: str | Tsallis = "entropy",
+        max_iter: int | None = None,
+        tol: float = 1e-6,
+        n_projections: int = 50,
+        random_state: Any = 0,
+        device: str = "cpu",
+        memory: Any = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.n_init = n_init
+        self.max_rounds = max_rounds
+        self.support = support
+        self.cost = cost
+        self.p = p
+        self.metric = metric
+        self.reg = reg
+        self.regularizer = regularizer
+        self.max_iter = max_iter
+        self.tol = tol
+        self.n_projections = n_projections
+        self.random_state = random_state
+        self.device = device
+        self.memory = memory
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _improver(self, rounds: Rounds, seed: int) -> Improver:
+        def best_member(members: Ints, _: Measures, costs: Floats) -> Measures:
+            candidates = members
+            if len(members) > _ALL_CANDIDATES:
+                candidates = members[costs.argsort(kind="stable")[:_NEAREST_CANDIDATES]]
+            totals = rounds.weights[members] @ rounds.costs(
+                members, rounds.rows.measures.take(candidates)
+            )
+            # Of two members that tie, rounding must not choose.
+            return rounds.rows.measures.take(candidates[totals <= totals.min() * (1 + 1e-12)][:1])
+
+        return best_member
+
+    def _finish(self, rows: Measures, kept: Ints) -> None:
+        matches = self._fitted.measures.keys[:, None] == rows.keys[kept]
+        self.medoid_indices_ = kept[matches.argmax(axis=1)]
