@@ -27,6 +27,7 @@ METHODS = (
 )
 ROWS = {"not adapted": "passthrough", "defaults": "auto"} | {f'`"{m}"`': m for m in METHODS[1:]}
 PEERS = {"SKADA's linear map": "LinearOTMappingAdapter", "SKADA's CORAL": "CORALAdapter"}
+PEER_OPTIONS = {"LinearOTMappingAdapter": {"reg": 1e-3}}
 
 
 def sets(data, draws=DRAWS):
@@ -55,7 +56,7 @@ def by_skada(adapter, X, y, target):
     domain = np.repeat([1, -2], [len(X), len(target)])
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        both = getattr(skada, adapter)(reg="auto").fit_transform(
+        both = getattr(skada, adapter)(**PEER_OPTIONS.get(adapter, {})).fit_transform(
             np.vstack([X, target]), sample_domain=domain
         )
     return both[: len(X)], both[len(X) :]

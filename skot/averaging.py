@@ -46,7 +46,7 @@ def barycenter(
     On fixed bins, ``"emd"`` is exact. ``"sinkhorn"`` regularises by the plans' own entropy, as
     POT does, and blurs; ``"sinkhorn_divergence"`` does not blur. The default ``"auto"`` without
     ``reg`` is exact on a line and for small problems, and otherwise a close, sharp approximation.
-    ``"gaussian"`` samples the mean Gaussian's density at the bins.
+    ``"gaussian"`` gives the most even masses that have the mean Gaussian's moments.
 
     For clouds, the points move and their masses are equal, which finds a local minimum. With
     ``p=2`` and no ``n_points``, it is exact on a line and for two clouds. ``"gaussian"`` gives
@@ -58,7 +58,8 @@ def barycenter(
     weights : array-like of shape (n_samples,), default=None
         Non-negative, and scaled to sum 1. None makes them equal.
     n_points : int, default=None
-        For clouds, the size of the result. None takes the samples' median size.
+        For clouds, the size of the result. None takes the samples' median size. ``"gaussian"``
+        ignores it.
     {distance_parameters}
 
     Returns

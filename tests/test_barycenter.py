@@ -146,3 +146,18 @@ def test_free_support_is_no_worse_than_pots_and_follows_the_unit(rng):
 def test_bad_input_names_its_cause(X, options, message):
     with pytest.raises(ValueError, match=message):
         barycenter(X, **{"support": "line", **options})
+
+
+def test_a_gaussian_barycentre_keeps_its_moments_on_uneven_bins():
+    places = np.array([0, 0.1, 0.2, 0.3, 0.4, 5, 10])
+    X = normalised([[0, 0, 1, 0, 0, 2, 1]])
+    mean = barycenter(X, support=places, metric="gaussian")
+    assert_allclose([mean @ places, mean @ places**2], [X[0] @ places, X[0] @ places**2], rtol=1e-4)
+
+
+def test_a_median_goes_to_the_heavier_point():
+    assert_allclose(
+        barycenter([[[0, 0]], [[10, 0]]], [0.45, 0.55], support="clouds", p=1).points,
+        [[10, 0]],
+        atol=1e-3,
+    )

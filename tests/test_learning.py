@@ -101,3 +101,10 @@ def test_rings_are_found_among_noise_features(seed):
         skot.WassersteinDiscriminantAnalysis(random_state=seed), KNeighborsClassifier(1)
     )
     assert model.fit(X[:300], y[:300]).score(X[300:], y[300:]) > 0.95
+
+
+def test_the_learned_space_may_be_a_line(rng):
+    clouds = skot.GroundMetricLearner(1, support="line").fit_transform(
+        rng.random((12, 6)), [0, 1] * 6
+    )
+    assert clouds.points.shape == (72, 1)

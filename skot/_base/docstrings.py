@@ -20,8 +20,9 @@ cost : str, callable or array-like of shape (n_bins, n_bins), default="euclidean
     ``"sqeuclidean"``, ``"cityblock"``, ``"cosine"``, another name or a function of two
     points as for SciPy's ``cdist``, or a non-negative matrix, which need not be
     symmetric.
-p : float, default=1
-    The cost is raised to ``p``, and the ``p``-th root of the result is returned.
+p : float
+    The cost is raised to ``p``, and the ``p``-th root of the result is returned. The default
+    is 1, unless stated above.
 metric : str
     ``"emd"``: the least cost of any plan. ``"sinkhorn"``: the cost of the plan that
     minimises ``<P, C> + reg * KL(P | a x b)``; it is not zero from a row to itself.

@@ -58,7 +58,8 @@ def free_support_mean(
     arcs = len(centre.bins) * int(rows.sizes.max())
     tiles = spans(len(rows), min(metric.pairs_per_tile(rows, centre) // 8, _TILE_ARCS // arcs))
     starts: list[Results | None] = [None] * len(tiles)
-    best, least, idle, last_goal = centre, np.inf, 0, None
+    best, least, idle = centre, np.inf, 0
+    last_goal: Any = None
     for _ in range(most_steps):
         assert centre.points is not None
         job = _Job(metric, power, rows, weights, centre)
@@ -73,13 +74,16 @@ def free_support_mean(
             )
             pull, value = pull - own_pull, value - float(own.values[0]) / 2
         idle = 0 if value < least - tol * abs(value) else idle + 1
-        if value < least:
+        # After a step that went too far, go on from the best cloud without momentum.
+        coasts = value < least and last_goal is not None and not idle
+        before = last_goal
+        if value < least or last_goal is None:
             best, least = centre, value
-        goal = centre.points + pull / np.sum(totals, axis=0) / max(power - 1, 1)
-        if idle == _PATIENCE or np.array_equal(goal, centre.points):
+            last_goal = centre.points + pull / np.sum(totals, axis=0) / max(power - 1, 1)
+        if idle == _PATIENCE or np.array_equal(last_goal, centre.points):
             break
         # Points on a line are sorted when packed, so they have no earlier place to compare with.
-        coasts = last_goal is not None and not idle and goal.shape[1] > 1
-        points, last_goal = goal + _MOMENTUM * (goal - last_goal) if coasts else goal, goal
+        coasts &= last_goal.shape[1] > 1
+        points = last_goal + _MOMENTUM * (last_goal - before) if coasts else last_goal
         centre = one_cloud(points, centre.weights)
     return best

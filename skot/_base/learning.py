@@ -16,7 +16,6 @@ from skot._core.measures import Measures
 from skot._engine.collectors import Nearest
 from skot._engine.search import Search, find_neighbors
 from skot._engine.tasks import Runner
-from skot._metrics import Prepared
 from skot._metrics.emd import EMD
 from skot._metrics.loss import Objective
 
@@ -132,7 +131,8 @@ class Learner:
     def _held_out_loss(self, matrix: Floats, held_out: Ints, nearest: Ints) -> float:
         some, slots = np.unique(np.column_stack([held_out, nearest]), return_inverse=True)
         slots, clouds = slots.reshape(len(held_out), -1), self.placement.clouds(matrix, some)[0]
-        metric, rows = self._space(clouds).metric, Prepared(clouds)
+        metric = self._space(clouds).metric
+        rows = metric.prepare(clouds)
         distances = metric.distances(
             rows, rows, np.repeat(slots[:, 0], nearest.shape[1]), slots[:, 1:].ravel()
         )[0]

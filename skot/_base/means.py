@@ -24,7 +24,7 @@ from skot._metrics.loss import Objective
 from skot._metrics.sinkhorn import Sinkhorn
 from skot._solvers.barycentres.entropic import entropic_barycentre
 from skot._solvers.barycentres.exact import by_linear_program, mean_quantiles, on_a_line
-from skot._solvers.barycentres.gaussian import mean_factor
+from skot._solvers.barycentres.gaussian import masses_with_moments, mean_factor
 from skot._solvers.entropic.settings import LEAST_TOL
 
 _MOST_ARCS, _QUICK_ARCS, _ARCS_IN_A_ROUND = 10**6, 10**5, 3000  # in one linear program
@@ -206,8 +206,9 @@ class Averager:
             )
         if type(metric) is Sinkhorn:  # its steps lower the objective, and not always the cost
             metric = Objective(geometry, self.space.options)
+        tol = _SETTLED if geometry.power == 2 else _SETTLED / 1000  # other costs are flatter
         steps = _STEPS_IN_A_ROUND if self.is_rough else _MOST_STEPS
-        return free_support_mean(metric, rows, weights, start, self.runner, steps, _SETTLED)
+        return free_support_mean(metric, rows, weights, start, self.runner, steps, tol)
 
     def _by_nearest_bins(self, rows: Measures, weights: Floats) -> Measures:
         """With too many bins for a kernel, average the rows as clouds and round to the bins."""
@@ -232,6 +233,4 @@ class Averager:
             points = centre + np.sqrt(len(factor)) * np.vstack([factor, -factor])
             return one_cloud(points * geometry.unit ** (1 / geometry.ground.degree))
         offsets = geometry.coordinates(rows, np.arange(geometry.n_bins, dtype=np.uint32)) - centre
-        covariance = factor.T @ factor + 1e-9 * (offsets.var() or 1.0) * np.eye(len(centre))
-        squares = np.einsum("id,di->i", offsets, np.linalg.solve(covariance, offsets.T))
-        return pack_rows(np.exp((squares.min() - squares) / 2)[None])
+        return pack_rows(masses_with_moments(offsets, factor.T @ factor)[None])

@@ -69,11 +69,11 @@ def exponentiate_below_peak(values: Floats, n: int, reg: float, rough: bool) -> 
     peaks, terms = splat(-math.inf), splat(0.0)
     for j in range(0, n, WIDTH):
         peaks = max(load(values, j), peaks)
-    peak = largest(peaks)
+    peak, sharpness = largest(peaks), splat(min(1 / reg, 1e308))
     for j in range(0, n, WIDTH):
         gaps, term = load(values, j) - splat(peak), splat(0.0)
         if not rough or largest(gaps) > _NEGLIGIBLE * reg:
-            term = exp(gaps / splat(reg))
+            term = exp(gaps * sharpness)
         store(values, j, term)
         terms = terms + term
     return peak, total(terms)
