@@ -92,7 +92,7 @@ if __name__ == "__main__":
         ("9 EMDs between noise images, by bins", image_bins, 256),
         ("9 separable Sinkhorn values, by bins", separable_bins, 4096),
         ("5-NN of 50 in 2,000 documents, by vocabulary", vocabulary, 20_000),
-        ("default adapter, 7 features, by rows", adapter_rows, 3000),
+        ('the adapter with `"transport"`, 7 features, by rows', adapter_rows, 3000),
     ):
         with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as fresh:
             cells = fresh.map(measure, [make] * 2, [size, 10 * size])

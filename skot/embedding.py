@@ -35,7 +35,7 @@ from skot._metrics import Tally
 from skot.cloud import Cloud, Clouds
 from skot.regularizers import Tsallis
 
-_TILE_FLOATS = 2**21  # of plans, or of points
+_TILE_FLOATS = 2**19  # of plans, or of points; larger tiles leave the cache
 
 
 @with_shared_sections

@@ -64,7 +64,9 @@ def comparable(geometry: PointGeometry, points: Floats) -> Floats:
 def as_clouds(geometry: Geometry, rows: Measures) -> Measures:
     """Give rows on fixed bins their own points."""
     assert isinstance(geometry, PointGeometry)
-    points = comparable(geometry, geometry.places(rows, rows.bins))
+    points = comparable(
+        geometry, geometry.points[rows.bins] if rows.points is None else rows.points
+    )
     return Measures(rows.indptr, np.arange(len(points), dtype=np.uint32), rows.weights, points)
 
 
@@ -118,9 +120,9 @@ class Embedding(NamedTuple):
 
 def cloud_metric(parameters: Parameters, reference: Measures) -> PlanMetric:
     """Return the metric between the reference and any sample's points."""
-    return require_plans(
-        Space(replace(parameters, support="clouds", device="cpu"), reference).metric
-    )
+    metric = Space(replace(parameters, support="clouds", device="cpu"), reference).metric
+    metric.keeps_order = True  # the simplex is faster with the reference on its rows
+    return require_plans(metric)
 
 
 def embed_tile(job: Embedding, tile: range) -> tuple[Floats, Tally]:
@@ -139,10 +141,11 @@ def embed_tile(job: Embedding, tile: range) -> tuple[Floats, Tally]:
     # Offsets from a point of the reference keep their digits, however far the origin.
     origin = reference.points[0]
     sent = np.bincount(plan.row, plans.mass, shape[0])[:, None]
-    images = (plan @ (clouds.points - origin) / np.where(sent > 0, sent, 1.0)).reshape(
-        -1, n_points, dim
-    )
+    images = (plan @ (clouds.points - origin)).reshape(-1, n_points, dim)
+    images /= np.where(sent > 0, sent, 1.0).reshape(-1, n_points, 1)
     images -= reference.points - origin
     images *= np.sqrt(reference.weights)[:, None]
+    if filled.all():
+        return images.reshape(out.shape), Tally.of(results)
     out[filled] = images.reshape(len(clouds), -1)
     return out, Tally.of(results)

@@ -66,6 +66,8 @@ class Metric(ABC):
 
     #: The regularisation in use, in units of cost**p.
     reg: float | None = None
+    #: Set where no pair is ever asked for both ways round, so that none needs orienting.
+    keeps_order = False
 
     def __init__(self, geometry: Geometry, options: Options) -> None:
         self.geometry = geometry
@@ -114,7 +116,9 @@ class Metric(ABC):
 
     def swaps(self, X: Measures, Y: Measures, i: Ints, j: Ints) -> Flags:
         """Orient symmetric pairs by content, so that even their rounding is symmetric."""
-        return X.keys[i] > Y.keys[j] if self.is_symmetric else np.zeros(len(i), bool)
+        if self.keeps_order or not self.is_symmetric:
+            return np.zeros(len(i), bool)
+        return X.keys[i] > Y.keys[j]
 
 
 class PlanMetric(Metric):
