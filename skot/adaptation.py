@@ -24,7 +24,7 @@ from skot._core.arrays import Floats, Ints
 from skot._core.devices import find_device
 from skot._engine.tasks import Runner
 from skot._geometry.kernels import Workspace
-from skot._inputs.checks import check_choice, check_count, check_masses, check_number, warn
+from skot._inputs.checks import check_choice, check_count, check_number, check_weights, warn
 from skot._inputs.labels import columns_of, require_same, require_same_rows
 from skot._inputs.rows import check_cost, check_storage
 from skot._inputs.tables import as_table, choose_columns, numbers, with_numbers
@@ -406,5 +406,5 @@ class OTDomainAdapter(OneToOneFeatureMixin, TransformerMixin, Estimator):
 
 
 def _weights(weights: Any, name: str, size: int) -> Floats:
-    masses = np.ones(size) if weights is None else check_masses(weights, name, size)
+    masses = check_weights(weights, name, size)
     return masses / masses.max()

@@ -12,7 +12,7 @@ from skot._base.parameters import Parameters
 from skot._base.space import Space
 from skot._core.measures import distinct_rows
 from skot._engine.tasks import Runner
-from skot._inputs.checks import check_count, check_masses
+from skot._inputs.checks import check_count, check_weights
 from skot._inputs.labels import require_same_rows
 from skot.regularizers import Tsallis
 
@@ -79,7 +79,7 @@ def barycenter(
     space, rows = Space.from_data(
         parameters, X, partial(check_array, input_name="X"), may_learn=False
     )
-    shares = np.ones(len(rows)) if weights is None else check_masses(weights, "weights", len(rows))
+    shares = check_weights(weights, "weights", len(rows))
     if (empty := np.flatnonzero((rows.sizes == 0) & (shares > 0))).size:
         raise ValueError(f"Row {empty[0]} of X is all zero, so it has no place in a mean. Drop it.")
     kept, shares = distinct_rows(rows, shares / shares.max())

@@ -16,7 +16,7 @@ from skot._engine.collectors import Nearest
 from skot._engine.matrix import fill_matrix
 from skot._engine.search import Search, find_neighbors
 from skot._engine.tasks import Runner
-from skot._inputs.checks import check_masses
+from skot._inputs.checks import check_weights
 from skot._inputs.labels import require_same_rows
 from skot._metrics import Prepared
 
@@ -40,9 +40,7 @@ class CentreEstimator(DistanceEstimator):
         require_same_rows(X, y=y, sample_weight=sample_weight)
         training = self._read_training_rows(X, sample_weight)
         n = len(training.measures)
-        weights = (
-            np.ones(n) if sample_weight is None else check_masses(sample_weight, "sample_weight", n)
-        )
+        weights = check_weights(sample_weight, "sample_weight", n)
         if not weights[training.measures.sizes > 0].any():
             raise ValueError("All rows of X that have weight are zero, so they have no centre.")
         return training, weights

@@ -10,7 +10,7 @@ from sklearn.preprocessing import normalize
 from skot._core.arrays import Floats
 from skot._core.measures import Measures, distinct_rows
 
-_DIMENSIONS = 32  # more did not make neighbours more accurate
+_DIMENSIONS = 32  # bounds the work of placing the bins
 _SPARE_DIMENSIONS, _POWER_STEPS = 8, 3
 _LEADING = 3  # directions that still show a histogram's order through its sampling noise
 # Similarities run from about 0, between unrelated bins, to 1.

@@ -16,7 +16,7 @@ from skot._geometry import Geometry, PointGeometry
 from skot._geometry.euclidean import euclidean_distances
 from skot._metrics import PlanMetric, Tally, require_plans
 
-_POINTS_PER_CENTRE, _LLOYD_STEPS = 100, 10  # more of either changes no accuracy
+_POINTS_PER_CENTRE, _LLOYD_STEPS = 100, 10  # these bound the work of k-means
 _JITTER = 1e-3
 _MOST_AXES = 64  # for a cost matrix
 

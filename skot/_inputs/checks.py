@@ -68,6 +68,11 @@ def check_masses(values: Any, name: str, size: int | None = None) -> Floats:
     return masses
 
 
+def check_weights(values: Any, name: str, size: int) -> Floats:
+    """Return one checked weight for each row. None weighs all rows by 1."""
+    return np.ones(size) if values is None else check_masses(values, name, size)
+
+
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn from the first line outside skot and the libraries that call it."""
     frame, level = sys._getframe(), 1

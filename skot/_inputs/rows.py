@@ -98,13 +98,13 @@ def as_sequence(X: Any) -> Any:
     return X.to_list() if hasattr(X, "to_list") else X
 
 
-def stack(samples: Any, advice: str) -> Any:
+def _stack(samples: Any) -> Any:
     """Make one array of a sequence of samples."""
     try:
         X = np.asarray(samples)
         X = np.array(X.tolist()) if X.dtype == object else X
     except ValueError as error:
-        raise ValueError(f"The samples differ in shape. {advice}") from error
+        raise ValueError(f"The samples differ in shape. Use {SUPPORT_CHOICES}.") from error
     if X.size and isinstance(X.flat[0], Cloud):
         raise ValueError("The samples are Cloud objects, but rows of numbers are needed here.")
     return X
@@ -128,7 +128,7 @@ def read_matrix(X: Any, validate: Validator) -> tuple[Any, tuple[int, ...]]:
         or not hasattr(X, "shape")
         or getattr(X, "dtype", None) == np.dtype(object)
     ):
-        X = stack(X, f"Use {SUPPORT_CHOICES}.")
+        X = _stack(X)
     shape = tuple(X.shape[1:])
     if len(shape) > 1:
         X = (X if sparse.issparse(X) else np.asarray(X)).reshape(X.shape[0], math.prod(shape))

@@ -11,8 +11,8 @@ from skot._solvers.problem import Arcs, Pairs, Results, new_arcs, new_results
 class EMD(PlanMetric):
     """The least cost of moving one row onto the other, by the network simplex.
 
-    It ignores ``start``: a basis built from earlier potentials, even the optimal ones, takes
-    as many pivots as the greedy one, or more.
+    It ignores ``start``: a basis built from earlier potentials, even the optimal ones, seldom
+    takes fewer pivots than the greedy one.
     """
 
     def _solve(
