@@ -60,7 +60,7 @@ class TransportResult:
         ``a[i] * b[j] * exp((f[i] + g[j] - C[i, j]) / reg)``. For exact and entropic
         transport, ``a @ f + b @ g`` is the objective.
     n_iter : int
-        The number of sweeps or pivots; 1 for the large exact problems that POT solves.
+        The number of sweeps or pivots.
     converged : bool
         False only if ``max_iter`` stopped the sweeps short of ``tol``.
     history : History or None

@@ -4,6 +4,8 @@ import numpy as np
 from references import histograms
 
 import skot
+from skot._metrics import emd
+from skot._solvers.exact import pairs
 
 rng = np.random.default_rng(0)
 for n_bins in (1, 2, 3, 4, 5, 7, 8, 9, 63, 130):
@@ -31,3 +33,16 @@ for n_bins in (1, 2, 3, 4, 5, 7, 8, 9, 63, 130):
     skot.LinearOTEmbedding(n_bins).fit_transform(skot.SeriesClouds().fit_transform(X))
     skot.transport_plan(X[0], X[1], support="line")
     skot.OTKNeighborsTransformer(2, support="clouds").fit(clouds).transform([[[9, 9]]])
+
+emd.DENSE_SIZE_PER_AXIS = pairs.MOST_DENSE_SIZE = 0
+for m, n in ((1, 1), (1, 70), (3, 5), (64, 65), (67, 129), (300, 257)):
+    skot.solve(np.full(m, n), np.full(n, m), rng.random((m, n)))
+    for dim, cost, p in (
+        (2, "euclidean", 2),
+        (3, "cityblock", 1),
+        (2, "euclidean", 3),
+        (7, "euclidean", 1),
+    ):
+        skot.transport_plan(
+            rng.random((m, dim)), rng.random((n, dim)), support="clouds", cost=cost, p=p
+        )

@@ -80,9 +80,9 @@ def test_origin_does_not_matter(rng):
 
 
 @pytest.mark.parametrize("huge", [1e9, 1e18, 1e300])
-@pytest.mark.parametrize("most_bins", [exact.MOST_BINS, 0], ids=["own", "pot"])
-def test_forbidden_arcs_do_not_blur_the_others(rng, monkeypatch, huge, most_bins):
-    monkeypatch.setattr(exact, "MOST_BINS", most_bins)
+@pytest.mark.parametrize("most_size", [exact.MOST_DENSE_SIZE, 0], ids=["dense", "levels"])
+def test_forbidden_arcs_do_not_blur_the_others(rng, monkeypatch, huge, most_size):
+    monkeypatch.setattr(exact, "MOST_DENSE_SIZE", most_size)
     for _ in range(10):
         cost = rng.random((12, 12))
         a, b = normalised(rng.random((2, 2, 6))) * np.array([[0.3], [0.7]])
@@ -96,8 +96,7 @@ def test_forbidden_arcs_do_not_blur_the_others(rng, monkeypatch, huge, most_bins
         )
 
 
-def test_large_problems_go_to_pot_uncapped(rng, monkeypatch):
-    monkeypatch.setattr(exact, "MOST_BINS", 4000)
+def test_large_problems_with_tiny_costs(rng):
     x, y = rng.normal(size=(2, 2500))
     result = skot.solve(np.ones(len(x)), np.ones(len(y)), np.subtract.outer(x, y) ** 2 * 1e-20)
     assert_allclose(result.value, ((np.sort(x) - np.sort(y)) ** 2).sum() * 1e-20, rtol=1e-9)

@@ -17,8 +17,6 @@ import skot
 from skot._base.parameters import Parameters
 from skot._base.space import Space
 from skot._geometry import points
-from skot._solvers.exact import large
-from skot._solvers.exact import pairs as exact
 
 
 @given(st.integers(0, 10**6), st.sampled_from([1, 2]), st.sampled_from([0.5, 1, 2]), st.booleans())
@@ -141,13 +139,3 @@ def test_large_exact_problems_avoid_forbidden_routes(rng):
     found = skot.solve(np.tile(a, 2), np.tile(b, 2), np.where(cost > 0, cost, 1e9))
     expected = sum(ot.emd2(a, b, island, numItermax=10**8) for island in islands)
     assert_allclose(found.value, expected, rtol=1e-9)
-
-
-def test_a_wrong_plan_from_pot_is_never_returned(rng, monkeypatch):
-    a, cost = np.full(6, 1 / 6), rng.random((6, 6))
-    monkeypatch.setattr(exact, "MOST_BINS", 4)
-    monkeypatch.setattr(large, "_plan", lambda *_: (np.arange(6), np.arange(6), a, np.zeros(6)))
-    assert_allclose(skot.solve(a, a, cost).value, linear_program(a, a, cost))
-    monkeypatch.setattr(exact, "_MOST_BINS_AFTER_POT", 4)
-    with pytest.raises(RuntimeError, match="failed its check"):
-        skot.solve(a, a, cost)

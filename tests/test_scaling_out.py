@@ -192,8 +192,11 @@ import threading, numpy as np, skot
 X = np.random.default_rng(0).random((200, 64))
 def call(n):
     options = dict(reg=0.1, max_iter=n, tol=0)
-    if {one_problem}:
+    if {kind!r} == "one":
         skot.solve(X[0], X[0], X[:64], **options)
+    elif {kind!r} == "large":
+        clouds = np.random.default_rng(0).normal(size=(2, min(2000 * n, 10**6), 3))
+        skot.pairwise_distances(clouds[:1], clouds[1:], support="clouds")
     else:
         skot.pairwise_distances(X, support=(8, 8), n_jobs={n_jobs}, **options)
 call(1)
@@ -207,11 +210,11 @@ except KeyboardInterrupt:
 """
 
 
-@pytest.mark.parametrize(("one_problem", "n_jobs"), [(True, 1), (False, 1), (False, 2)])
-def test_ctrl_c_ends_an_endless_call_and_its_threads(one_problem, n_jobs):
+@pytest.mark.parametrize(("kind", "n_jobs"), [("one", 1), ("large", 1), ("many", 1), ("many", 2)])
+def test_ctrl_c_ends_an_endless_call_and_its_threads(kind, n_jobs):
     code = (
         "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
-        + ENDLESS.format(one_problem=one_problem, n_jobs=n_jobs)
+        + ENDLESS.format(kind=kind, n_jobs=n_jobs)
     )
     with subprocess.Popen(
         [sys.executable, "-c", code], stdout=subprocess.PIPE, text=True

@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -13,9 +14,12 @@ from skot._adaptation.domains import Alignment, Domain
 from skot._adaptation.entropic import Potentials, entropic_potentials, spread_between
 from skot._adaptation.maps import Fitted, Recipe
 from skot._core.arrays import Floats
+from skot._core.measures import Measures
 from skot._core.resources import require_memory
-from skot._geometry import GroundCost
+from skot._geometry import CloudGeometry, GroundCost
 from skot._geometry.kernels import MatrixKernel, Workspace
+from skot._metrics import Options
+from skot._metrics.emd import EMD
 from skot._solvers.entropic.settings import Settings
 from skot._solvers.entropic.unbalanced import unbalanced_potentials
 from skot._solvers.single import Solution, solve_entropic, solve_exact
@@ -36,14 +40,20 @@ class PlanFitter:
             and recipe.reg is not None
             and target.labels is None
         )
-        if not self.smooth or recipe.method == "unbalanced":
+        self.is_plain_exact = (
+            recipe.method == "transport"
+            and recipe.reg is None
+            and target.labels is None
+            and (self.ground.is_euclidean or self.ground.name == "cityblock")
+        )
+        if not (self.smooth or self.is_plain_exact) or recipe.method == "unbalanced":
             width = max(
                 len(source.points) * (recipe.debias and recipe.reg is not None), len(target.points)
             )
             require_memory(
                 _COPIES * len(source.points) * width,
                 f"method={recipe.method!r} with reg={recipe.reg} holds whole cost matrices, and",
-                "Use method='transport' with a reg and no y_target, 'gaussian' or 'quantile'.",
+                "Use method='transport' with no y_target, 'gaussian' or 'quantile'.",
             )
         self.alignment = Alignment()
         # A shift does not change the plan of a squared cost, and a far target costs digits.
@@ -131,9 +141,23 @@ class PlanFitter:
             return rows * source.weights[:, None]
         return solve(cost).plan
 
+    def _sparse_plan(self) -> Any:
+        """Solve exactly, without the whole cost matrix if that is large."""
+        source, target = (
+            Measures.of_one_cloud(self.ground.embed(x.points), x.weights)
+            for x in (self.source, self.target)
+        )
+        assert target.points is not None
+        metric = EMD(CloudGeometry(target.points, self.recipe.cost, 1.0), Options(None, None, 0.0))
+        metric.keeps_order, first = True, np.zeros(1, np.int64)
+        results, plans = metric.plans(source, target, first, first)
+        self.solves.append((int(results.n_iter[0]), True))
+        shape = len(source.bins), len(target.bins)
+        return sparse.csr_array((plans.mass, (plans.left, plans.right)), shape)
+
     def _table_map(self) -> TableMap:
         source, target = self.source, self.target
-        plan = self._plan(target)
+        plan = self._sparse_plan() if self.is_plain_exact else self._plan(target)
         there, back = _mean_images(plan, source, target), _mean_images(plan.T, target, source)
         if self.recipe.debias and self.recipe.reg is not None and self.recipe.method != "laplace":
             there += source.points - _mean_images(
@@ -144,12 +168,13 @@ class PlanFitter:
         )
 
 
-def _mean_images(plan: Floats, rows: Domain, columns: Domain) -> Floats:
+def _mean_images(plan: Any, rows: Domain, columns: Domain) -> Floats:
     """Return the barycentres of a plan's rows. A row that sends nothing stays where it is."""
-    masses = plan.sum(axis=1, keepdims=True)
-    matrix = sparse.csr_array(plan) if np.count_nonzero(plan[0]) < 0.02 * plan.shape[1] else plan
+    masses = plan.sum(axis=1)[:, None]
+    if not sparse.issparse(plan) and np.count_nonzero(plan[0]) < 0.02 * plan.shape[1]:
+        plan = sparse.csr_array(plan)
     offsets = np.divide(
-        matrix @ (columns.points - columns.centre),
+        plan @ (columns.points - columns.centre),
         masses,
         out=rows.points - columns.centre,
         where=masses > 0,

@@ -25,9 +25,9 @@ from skot._inputs.rows import (
 )
 from skot._metrics import METRICS, Options, Tally
 from skot._solvers.convex.regularizers import find_regularizer
-from skot._solvers.exact.pairs import MOST_BINS
 from skot.cloud import Clouds
 
+_MOST_UNREVISED_BINS = 16_384
 FAR_FROM_ALL = "are at 0 from each other, and as far as possible from the rest"
 
 
@@ -153,7 +153,10 @@ class Space:
     def _has_revised_values(self, rows: tuple[Measures, ...]) -> bool:
         """Whether skot 0.1.0 may have cached wrong values for these rows."""
         geometry = self.geometry
-        if sum(m.sizes.max() for m in rows) > MOST_BINS or getattr(geometry, "power", 0) > 2:
+        if (
+            sum(m.sizes.max() for m in rows) > _MOST_UNREVISED_BINS
+            or getattr(geometry, "power", 0) > 2
+        ):
             return True
         return geometry.matrix is None and not all(m.sizes.all() for m in rows)
 

@@ -9,15 +9,18 @@ from skot._bounds.base import Probe
 from skot._bounds.projections import ProjectionBound
 from skot._bounds.screening import WITNESSES_PER_ROUND, ExactIndex, ExactProbe
 from skot._bounds.witnesses import Frontier, Witnesses, exact_witnesses, new_witnesses
-from skot._core.arrays import Floats, Ints
+from skot._core.arrays import Floats, Indices, Ints
 from skot._core.blocks import Side
 from skot._core.interrupts import check_stop
+from skot._core.measures import Measures
 from skot._geometry import PointGeometry
 from skot._metrics.base import Metric, Prepared
 from skot._metrics.emd import EMD
 
-_ARCS_AT_ONCE = 2**17
+_ARCS_AT_ONCE, _MOST_ARCS = 2**17, 2**22
 _MANY_LEFT = 16
+_MANY_POINTS = 512  # in a query; with fewer, all its costs are quicker to make than to search
+_FILL = 8  # rows fill the bins if they hold more than one in this many
 _FEW_DIMENSIONS = 3  # with more, projections rule out too few rows to save any ascent
 _FEW_POINTS = 16  # with fewer, an ascent is as quick as comparing projections
 _TRIAL_ROWS, _WORTHWHILE_SHARE = 24, 0.15
@@ -35,6 +38,10 @@ class CloudIndex(ExactIndex):
         geometry, rows = self.geometry, train.measures
         is_euclidean = geometry.ground.is_euclidean and geometry.power in (1, 2)
         self.ascent = self.bound = None
+        is_filled = geometry.shares_bins and rows.sizes.mean() * _FILL > geometry.n_bins
+        self.fills_bins = is_filled and geometry.norm is not None
+        if exact.goes_by_points(*[rows.sizes.mean()] * 2) and self.fills_bins:
+            self.least_batch = 1  # a solve takes far longer than its transform
         if is_euclidean and not geometry.shares_bins and rows.sizes.max() <= MOST_POINTS:
             self.ascent, self.least_batch = AscentBound(geometry, rows), 1
         pays = geometry.points.shape[1] <= _FEW_DIMENSIONS and rows.sizes.mean() > _FEW_POINTS
@@ -78,41 +85,41 @@ class _CloudProbe(ExactProbe):
             return
         owners, potentials = self.latest
         for q in np.unique(owners):
-            size = frontier.size[q]
-            if size > WITNESSES_PER_ROUND and limits[q] < np.inf:
-                self._raise(
-                    q,
-                    potentials[owners == q],
-                    frontier.rows[q, :size],
-                    frontier.lower[q, :size],
-                    limits[q],
-                )
+            size, f = frontier.size[q], potentials[owners == q]
+            f = f[np.isfinite(f).any(axis=1), : self.X.measures.sizes[self.queries[q]]]
+            if size > self.index.least_batch and limits[q] < np.inf and len(f):
+                self._raise(q, f, frontier.rows[q, :size], frontier.lower[q, :size], limits[q])
+
+    def _witnesses(self, q: int, f: Floats, Y: Measures, cols: Indices) -> Witnesses:
+        """Extend potentials on a query's bins to some bins of ``Y``."""
+        index, X = self.index, self.X.measures
+        (bins, a), geometry = X.side.row(self.queries[q]), index.geometry
+        out = new_witnesses(np.zeros(len(f), np.int64), len(cols))
+        if geometry.norm and (len(a) > _MANY_POINTS or len(a) * len(cols) > _MOST_ARCS):
+            out.g[:] = geometry.point_costs(X, bins, Y, cols).c_transforms(f)
+            out.offset[:] = (f - index.slack * abs(f)) @ a - index.slack * abs(out.g).max(axis=1)
+        else:
+            cost = geometry.costs(geometry.places(X, bins), geometry.places(Y, cols))
+            exact_witnesses(cost, False, index.slack, Side.of_one_row(a), out.query, f, out)
+        return out
 
     def _raise(self, q: int, f: Floats, rows: Ints, lower: Floats, limit: float) -> None:
         geometry, X, train = self.index.geometry, self.X.measures, self.train.measures
-        bins, a = X.side.row(self.queries[q])
-        x = geometry.places(X, bins)
-        own = Side.of_one_row(a)
-
-        def extended(points: Floats, is_metric: bool = False) -> Witnesses:
-            out = new_witnesses(np.zeros(len(f), np.int64), len(points))
-            exact_witnesses(
-                geometry.costs(x, points), is_metric, self.index.slack, own, out.query, f, out
-            )
-            return out
-
-        f = f[np.isfinite(f).any(axis=1)]
-        if not len(f):
-            return
+        bins = X.side.row(self.queries[q])[0]
         if geometry.shares_bins and geometry.is_metric:
-            f = -extended(x, is_metric=True).g  # mass that stayed put has no potential yet
-        step = max(1, _ARCS_AT_ONCE * len(train) // (len(a) * len(train.bins)))
+            f = -self._witnesses(q, f, X, bins).g  # mass that stayed put has no potential yet
+        step = max(1, _ARCS_AT_ONCE * len(train) // (len(bins) * len(train.bins)))
+        if self.index.fills_bins:  # so one transform serves all rows
+            found = self._witnesses(q, f, train, np.arange(geometry.n_bins, dtype=np.uint32))
+            sums = train.take(rows).to_sparse(geometry.n_bins) @ found.g.T
+            np.maximum(lower, (sums + found.offset).max(axis=1), out=lower)
+            return
         for start in range(0, len(rows), step):
             # The costs take a good part of a solve, so stop unless they rule rows out.
             if start >= _TRIAL_ROWS and (lower[:start] > limit).mean() < _WORTHWHILE_SHARE:
                 return
             indptr, entries = train.entries(rows[start : start + step])
-            found = extended(geometry.places(train, train.bins[entries]))
+            found = self._witnesses(q, f, train, train.bins[entries])
             sums = np.add.reduceat(found.g * train.weights[entries], indptr[:-1], axis=1)
             part = lower[start : start + step]
             np.maximum(part, (sums + found.offset[:, None]).max(axis=0), out=part)

@@ -67,9 +67,15 @@ class _DocumentProbe(ExactProbe):
             self.relaxed[ready] = True
 
     def solve_exactly(self, q: Ints, rows: Ints) -> Results:
-        swapped = self.index.exact.swaps(
-            self.X.measures, self.train.measures, self.queries[q], rows
+        exact, X, train, own = (
+            self.index.exact,
+            self.X.measures,
+            self.train.measures,
+            self.queries[q],
         )
+        if exact.goes_by_points(X.sizes[own], train.sizes[rows]).any():
+            return exact.solve(X, train, own, rows)  # the block would give other last digits
+        swapped = exact.swaps(X, train, own, rows)
         return exact_pairs(self.block, Pairs(rows, q, ~swapped))
 
     def solve(self, q: Ints, rows: Ints, limits: Floats) -> tuple[Floats, Tally]:

@@ -39,18 +39,19 @@ def check_stop() -> None:
         raise CancelledError
 
 
-def run_stoppably(kernel: Callable[[], None], stop: Ints, steps: int) -> None:
-    """Run a kernel that watches ``stop``. If it was stopped, its results are never used."""
+def run_stoppably(work: Callable[[], T], stop: Ints, steps: int) -> T:
+    """Run work that watches ``stop``. If it was stopped, its results are never used."""
     if steps < _LONG or threading.current_thread() is not threading.main_thread():
-        kernel()
+        result = work()
     else:
         with ThreadPoolExecutor(1) as thread:
             try:
-                thread.submit(kernel).result()
+                result = thread.submit(under_flag, stop, work).result()
             except BaseException:
                 stop[0] = 1
                 raise
     check_stop()
+    return result
 
 
 def run_in_background(work: Callable[[], T]) -> T:

@@ -25,6 +25,13 @@ class Measures:
     weights: Floats
     points: Floats | None = None
 
+    @classmethod
+    def of_one_cloud(cls, points: Floats, weights: Floats) -> "Measures":
+        """Wrap points as they are, with weights that are already positive and sum to 1."""
+        return cls(
+            np.array([0, len(points)]), np.arange(len(points), dtype=np.uint32), weights, points
+        )
+
     def __len__(self) -> int:
         return len(self.indptr) - 1
 

@@ -8,6 +8,8 @@ from skot._core.arrays import Floats
 
 # A positive cost is rounded up to the first, so that a check against the second can see it.
 UNDERFLOWED, LEAST_COST = 1e-290, 1e-280
+# Reduced costs are taken of costs times this, so that a cost's own rounding violates nothing.
+COST_MARGIN = 1 + 2.0**-46
 
 
 def power_of_two(x: float) -> float:

@@ -13,12 +13,15 @@ from skot._core.measures import Measures
 from skot._geometry.base import Geometry, Patch
 from skot._geometry.ground import GroundCost, raise_to, safe_unit
 from skot._geometry.kernels import StreamedKernel
+from skot._geometry.large.costs import MOST_CELL_DIMENSIONS, PointCosts
+from skot._geometry.large.norms import Norm
 
 MOST_ARCS = 2**27  # in one pair: a gibibyte of costs
 _MOST_BINS_IN_MATRIX = 1024
 _BLOCK_ARCS = 2**22
 _COORDINATES_AT_ONCE = 2**17
 _MOST_SCAN_STEPS = 2**31
+_MOST_STEPS_IN_A_PASS = 2**40  # half a minute, and a solve takes ten or twenty
 _SAMPLE_SIZE = 512
 _GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 
@@ -38,6 +41,8 @@ def select(measures: Measures, rows: Ints) -> Selection:
 
 
 def _corners(points: Floats) -> Floats:
+    if points.shape[1] <= MOST_CELL_DIMENSIONS:  # NumPy is slow to reduce such short rows
+        points = np.asfortranarray(points)
     return np.array([points.min(axis=0), points.max(axis=0)])
 
 
@@ -203,6 +208,26 @@ class PointGeometry(Geometry):
             return StreamedKernel(x, y, partial(self.ground.between, squared=True), True, reg)
         return StreamedKernel(self.places(X, rows), self.places(Y, cols), self.costs, False, reg)
 
+    @property
+    def norm(self) -> Norm | None:
+        """The cost between `coordinates`, if it is a power of one that `PointCosts` knows."""
+        known = self.ground.is_euclidean or self.ground.name == "cityblock"
+        return Norm.to_power(self.ground.is_euclidean, self.power) if known else None
+
+    def point_costs(self, X: Measures, rows: Indices, Y: Measures, cols: Indices) -> PointCosts:
+        """Return the costs between some bins of ``X`` and of ``Y``, without their matrix."""
+        assert self.norm is not None
+        (m, n), dim = map(len, (rows, cols)), self.points.shape[1]
+        if dim > MOST_CELL_DIMENSIONS and m * n * dim > _MOST_STEPS_IN_A_PASS:
+            raise ValueError(
+                f"Exact transport between {m:,} and {n:,} points in {dim} dimensions is past the "
+                f"limit of {_MOST_STEPS_IN_A_PASS:.1e} for the product of the three. Use fewer "
+                f"points, at most {MOST_CELL_DIMENSIONS} dimensions, or metric='sliced'."
+            )
+        # This refuses points whose costs overflow.
+        self._box_cost(np.vstack([_corners(self.places(X, rows)), _corners(self.places(Y, cols))]))
+        return PointCosts(self.norm, self.coordinates(X, rows), self.coordinates(Y, cols))
+
     def block(
         self, X: Measures, left: Selection, Y: Measures, right: Selection, backwards: bool = False
     ) -> Block:
@@ -212,7 +237,8 @@ class PointGeometry(Geometry):
             raise ValueError(
                 f"Rows with {m:,} and {n:,} non-empty bins need {m * n / 2**27:.1f} GiB for their "
                 "costs alone, past the limit of 1 GiB. Use fewer bins or metric='sliced'. Sinkhorn "
-                "distances with the entropy have no such limit."
+                "distances with the entropy have no such limit, nor have exact ones under a "
+                "Euclidean or cityblock cost."
             )
         cost, twin = np.empty((m, n)), np.full(m, n, np.uint32)
         step = 1 + _COORDINATES_AT_ONCE // self.points.shape[1]

@@ -78,6 +78,11 @@ class Arcs(NamedTuple):
     col: Ints
     mass: Floats
 
+    def put(self, index: Ints | slice, part: "Arcs") -> None:
+        """Overwrite the plans of the pairs at ``index``, if plans are kept."""
+        for whole, new in zip(self, part, strict=True) if self.mass.size else ():
+            whole[index] = new
+
 
 def new_arcs(n_pairs: int, n_arcs: int) -> Arcs:
     """Allocate arcs without mass."""

@@ -1,18 +1,19 @@
-"""Exact transport for lists of pairs: small ones by our simplex, and large ones by POT's."""
+"""Exact transport for lists of pairs on a block of costs."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from skot._core.arrays import Floats
+from skot._core.arrays import Floats, Ints
 from skot._core.blocks import Block, flat_cost
 from skot._core.interrupts import check_stop, run_stoppably
 from skot._core.jit import helper, kernel
 from skot._core.lanes import padded
-from skot._core.resources import fits_in_memory
 from skot._solvers.exact.basis import Tree, basic_arc, new_tree
-from skot._solvers.exact.large import solve_by_pot
 from skot._solvers.exact.simplex import MASS_UNIT, network_simplex
+from skot._solvers.multiscale.matrix import MatrixCosts
+from skot._solvers.multiscale.pairs import Row, solve_large
 from skot._solvers.problem import (
     Arcs,
     Marginal,
@@ -24,12 +25,17 @@ from skot._solvers.problem import (
     oriented_shape,
 )
 
-# Our pivots take time in proportion to the number of bins, and POT's do not.
-MOST_BINS = 16_384
-# Our tree takes a bit for each two bins, and its pivots take minutes beyond this.
-_MOST_BINS_AFTER_POT = 2**18
+MOST_DENSE_SIZE = 6500  # see `dense_size`
 _FEW_ARCS = 2**16  # solved in milliseconds, so Ctrl-C need not reach them
 _NO_ARCS = new_arcs(0, 0)
+
+
+def dense_size(m: Any, n: Any) -> Any:
+    """Return a size for pairs of ``m`` and ``n`` bins, past which solving by levels is faster.
+
+    The dense simplex slows with the cube of it, and one limit suits both square and thin pairs.
+    """
+    return m + n + 3 * np.minimum(m, n)
 
 
 @helper
@@ -96,11 +102,14 @@ def _solve_pairs(
             write_basis(tree, a, b, m, n, pairs.swapped[k], arcs, k)
 
 
-def _run_simplex(block: Block, pairs: Pairs, m: int, n: int, out: Results, arcs: Arcs) -> None:
+def _solve_dense(block: Block, pairs: Pairs, potentials: bool, arcs: Arcs) -> Results:
+    m, n = pairs.widths(block)
+    out = new_results(len(pairs.left), m * potentials, n * potentials)
     tree = new_tree(*oriented_shape((m, n), pairs))
     buffers = new_marginal(m), new_marginal(n), np.zeros(block.n_columns + 1), tree
     work = partial(_solve_pairs, block, pairs, *buffers, out, arcs)
     run_stoppably(work, tree.stop, steps=m * n * max(m + n, 20 * len(pairs.left)))
+    return out
 
 
 def exact_pairs(
@@ -115,29 +124,29 @@ def exact_pairs(
     potential.
     """
     m, n = pairs.widths(block)
+    if dense_size(m, n) <= MOST_DENSE_SIZE:
+        return _solve_dense(block, pairs, potentials, arcs)
     out = new_results(len(pairs.left), m * potentials, n * potentials)
-    if m + n <= MOST_BINS:
-        _run_simplex(block, pairs, m, n, out, arcs)
-        return out
-    for k in range(len(pairs.left)):
-        one = slice(k, k + 1)
-        _solve_any_size(block, pairs.take(one), out.take(one), Arcs._make(x[one] for x in arcs))
+    is_large = (
+        dense_size(block.left.sizes(pairs.left), block.right.sizes(pairs.right)) > MOST_DENSE_SIZE
+    )
+    for k in np.flatnonzero(is_large).tolist():
+        _solve_large(block, pairs, out, arcs, k)
+    if (small := np.flatnonzero(~is_large)).size:
+        own = new_arcs(len(small), arcs.mass.shape[1])
+        out.put(small, _solve_dense(block, pairs.take(small), potentials, own))
+        arcs.put(small, own)
     return out
 
 
-def _solve_any_size(block: Block, pair: Pairs, out: Results, arcs: Arcs) -> None:
-    """Fill in one pair's results. What POT cannot prove goes to our simplex, if it fits."""
-    m, n = pair.widths(block)
-    if m + n > MOST_BINS:
-        if solve_by_pot(block, pair, out, arcs):
-            return
-        if m + n > _MOST_BINS_AFTER_POT or not fits_in_memory((m + n) ** 2 / 64 + m * n):
-            raise RuntimeError(
-                f"The exact plan between {m:,} and {n:,} bins failed its check against the dual "
-                "problem: the costs span too many orders of magnitude. Lower p or the largest "
-                "costs, or use fewer bins."
-            )
-    _run_simplex(block, pair, m, n, out, arcs)
+def _solve_large(block: Block, pairs: Pairs, out: Results, arcs: Arcs, k: int) -> None:
+    (left, a), (right, b) = block.left.row(pairs.left[k]), block.right.row(pairs.right[k])
+
+    def costs_between(rows: Ints, cols: Ints) -> MatrixCosts:
+        return MatrixCosts(block.matrix, left[rows], right[cols])
+
+    rows = Row(a, block.twin[left]), Row(b, right)
+    solve_large(*rows, costs_between, pairs.swapped[k], out, arcs, k)
 
 
 @kernel
@@ -166,15 +175,15 @@ def exact_plan(a: Floats, b: Floats, cost: Floats) -> tuple[Floats, float, Float
     Return its plan, cost, two potentials and number of pivots.
     """
     (m, n), plan = cost.shape, np.zeros(cost.shape)
-    if m * n <= _FEW_ARCS and m + n <= MOST_BINS:
+    if m * n <= _FEW_ARCS and m + n <= MOST_DENSE_SIZE // 2:
         f, g = a.copy(), b.copy()  # masses go in, and potentials come out
         value, pivots = _solve_one(
             flat_cost(cost), new_marginal(m), new_marginal(n), new_tree(m, n), f, g, plan
         )
         check_stop()
         return plan, value, f, g, pivots
-    out, arcs = new_results(1, m, n), new_arcs(1, m + n - 1)
-    _solve_any_size(Block.of_one_pair(a, b, cost), Pairs.single(), out, arcs)
+    arcs = new_arcs(1, m + n - 1)
+    out = exact_pairs(Block.of_one_pair(a, b, cost), Pairs.single(), True, arcs)
     used = arcs.mass > 0
     plan[arcs.row[used], arcs.col[used]] = arcs.mass[used]
     return (

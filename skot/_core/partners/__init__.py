@@ -1,0 +1,1 @@
+"""How the bins of a large pair find their best partners."""
