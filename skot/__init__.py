@@ -5,6 +5,7 @@ from skot.averaging import barycenter
 from skot.centroid import OTNearestCentroid
 from skot.cloud import Cloud, Clouds
 from skot.cluster import OTKMeans, OTKMedoids
+from skot.costs import Periodic
 from skot.descriptions import ImageClouds, SeriesClouds
 from skot.discriminant import WassersteinDiscriminantAnalysis
 from skot.embedding import LinearOTEmbedding
@@ -37,6 +38,7 @@ __all__ = [
     "OTKNeighborsRegressor",
     "OTKNeighborsTransformer",
     "OTNearestCentroid",
+    "Periodic",
     "SeriesClouds",
     "SinkhornDistanceTransformer",
     "TransportResult",

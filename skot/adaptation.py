@@ -328,6 +328,11 @@ class OTDomainAdapter(OneToOneFeatureMixin, TransformerMixin, Estimator):
         check_number(self.penalty, "penalty", zero=self.method != "unbalanced")
         if not (isinstance(self.cost, str) or callable(self.cost)):
             raise ValueError(f"cost must be a name or a callable, not {type(self.cost).__name__}.")
+        if check_cost(self.cost) == "haversine":
+            raise ValueError(
+                "The adapter averages rows, which is wrong for longitudes. Give points on the "
+                "globe as three coordinates, with a Euclidean cost."
+            )
         check_choice(self.scale_cost, "scale_cost", (True, False))
         check_choice(self.debias, "debias", (True, False))
         check_choice(self.reweight, "reweight", ("auto", True, False))

@@ -31,6 +31,9 @@ def barycenter(
     regularizer: str | Tsallis = "entropy",
     max_iter: int | None = None,
     tol: float = 1e-6,
+    max_cost: float | None = None,
+    unbalanced: float | None = None,
+    normalize: bool = True,
     n_projections: int = 50,
     random_state: Any = 0,
     device: str = "cpu",
@@ -65,7 +68,7 @@ def barycenter(
     Returns
     -------
     barycenter : ndarray of shape (n_bins,), or Cloud
-        Its masses sum to 1.
+        Its masses sum to 1, unless ``normalize`` is False.
 
     Examples
     --------
@@ -80,9 +83,9 @@ def barycenter(
         parameters, X, partial(check_array, input_name="X"), may_learn=False
     )
     shares = check_weights(weights, "weights", len(rows))
-    if (empty := np.flatnonzero((rows.sizes == 0) & (shares > 0))).size:
+    if normalize and (empty := np.flatnonzero((rows.sizes == 0) & (shares > 0))).size:
         raise ValueError(f"Row {empty[0]} of X is all zero, so it has no place in a mean. Drop it.")
-    kept, shares = distinct_rows(rows, shares / shares.max())
+    kept, shares = distinct_rows(rows, shares / shares.max(), keep_empty=not normalize)
     seed = check_random_state(random_state).randint(2**31 - 1)
     averager = Averager(space, rows.take(kept), shares, runner, n_points, seed)
     return space.for_user(averager.mean(np.arange(len(kept)), must_be_exact=metric == "emd"))[0]

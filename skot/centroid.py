@@ -57,6 +57,9 @@ class OTNearestCentroid(ClassifierMixin, CentreEstimator):
         regularizer: str | Tsallis = "entropy",
         max_iter: int | None = None,
         tol: float = 1e-6,
+        max_cost: float | None = None,
+        unbalanced: float | None = None,
+        normalize: bool = True,
         n_projections: int = 50,
         random_state: Any = 0,
         device: str = "cpu",
@@ -73,6 +76,9 @@ class OTNearestCentroid(ClassifierMixin, CentreEstimator):
         self.regularizer = regularizer
         self.max_iter = max_iter
         self.tol = tol
+        self.max_cost = max_cost
+        self.unbalanced = unbalanced
+        self.normalize = normalize
         self.n_projections = n_projections
         self.random_state = random_state
         self.device = device
@@ -90,9 +96,11 @@ class OTNearestCentroid(ClassifierMixin, CentreEstimator):
             seed = check_random_state(self.random_state).randint(2**31 - 1)
             for code, label in enumerate(self.classes_):
                 rows = training.measures.take(np.flatnonzero(codes == code))
-                if not rows.sizes.any():
+                if self.normalize and not rows.sizes.any():
                     raise ValueError(f"All rows of class {label} are zero, so it has no centroid.")
-                kept, counts = distinct_rows(rows, np.ones(len(rows)))
+                kept, counts = distinct_rows(
+                    rows, np.ones(len(rows)), keep_empty=not self.normalize
+                )
                 averager = Averager(
                     training.space, rows.take(kept), counts, runner, self.n_points, seed
                 )

@@ -30,6 +30,7 @@ class _Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
     max_rounds: int
     random_state: Any
     p: float
+    normalize: bool
 
     def _improver(self, rounds: Rounds, seed: int) -> Improver:
         raise NotImplementedError
@@ -44,7 +45,9 @@ class _Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
                 raise ValueError(
                     f"n_samples={len(weights)} should be >= n_clusters={self.n_clusters}."
                 )
-            kept, shares = distinct_rows(training.measures, weights / weights.max())
+            kept, shares = distinct_rows(
+                training.measures, weights / weights.max(), keep_empty=not self.normalize
+            )
             runner, seed = (
                 Runner.checked(self.n_jobs, self.verbose, self.memory),
                 check_random_state(self.random_state),
@@ -159,6 +162,9 @@ class OTKMeans(_Clusterer):
         regularizer: str | Tsallis = "entropy",
         max_iter: int | None = None,
         tol: float = 1e-6,
+        max_cost: float | None = None,
+        unbalanced: float | None = None,
+        normalize: bool = True,
         n_projections: int = 50,
         random_state: Any = 0,
         device: str = "cpu",
@@ -178,6 +184,9 @@ class OTKMeans(_Clusterer):
         self.regularizer = regularizer
         self.max_iter = max_iter
         self.tol = tol
+        self.max_cost = max_cost
+        self.unbalanced = unbalanced
+        self.normalize = normalize
         self.n_projections = n_projections
         self.random_state = random_state
         self.device = device
@@ -227,7 +236,7 @@ class OTKMedoids(_Clusterer):
     medoid_indices_ : ndarray of shape (n_clusters,)
         The training samples that are the centres.
     cluster_centers_ : ndarray of shape (n_clusters, n_bins), or Clouds
-        Those samples, scaled to sum 1.
+        Those samples, scaled as the distance scales them.
     labels_ : ndarray of shape (n_samples,)
         Each training sample's cluster.
     inertia_ : float
@@ -258,6 +267,9 @@ class OTKMedoids(_Clusterer):
         regularizer: str | Tsallis = "entropy",
         max_iter: int | None = None,
         tol: float = 1e-6,
+        max_cost: float | None = None,
+        unbalanced: float | None = None,
+        normalize: bool = True,
         n_projections: int = 50,
         random_state: Any = 0,
         device: str = "cpu",
@@ -276,6 +288,9 @@ class OTKMedoids(_Clusterer):
         self.regularizer = regularizer
         self.max_iter = max_iter
         self.tol = tol
+        self.max_cost = max_cost
+        self.unbalanced = unbalanced
+        self.normalize = normalize
         self.n_projections = n_projections
         self.random_state = random_state
         self.device = device

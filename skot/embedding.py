@@ -50,7 +50,8 @@ class LinearOTEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Dista
     ``p`` defaults to 2, and ``metric`` to ``"auto"``. The bins of a cost matrix are first given
     coordinates by classical scaling. Any other ``cost`` only chooses the plans: vectors keep
     the points' own unit, except that a cosine cost scales points to unit length. An all-zero row
-    becomes the zero vector.
+    becomes the zero vector. Under ``max_cost`` or ``unbalanced``, mass that is destroyed counts
+    as staying where it is, so outliers leave the vector alone.
 
     Parameters
     ----------
@@ -91,6 +92,9 @@ class LinearOTEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Dista
         regularizer: str | Tsallis = "entropy",
         max_iter: int | None = None,
         tol: float = 1e-6,
+        max_cost: float | None = None,
+        unbalanced: float | None = None,
+        normalize: bool = True,
         n_projections: int = 50,
         random_state: Any = 0,
         device: str = "cpu",
@@ -108,6 +112,9 @@ class LinearOTEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Dista
         self.regularizer = regularizer
         self.max_iter = max_iter
         self.tol = tol
+        self.max_cost = max_cost
+        self.unbalanced = unbalanced
+        self.normalize = normalize
         self.n_projections = n_projections
         self.random_state = random_state
         self.device = device
@@ -167,6 +174,11 @@ class LinearOTEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Dista
         check_count(self.n_points, "n_points")
         Runner.checked(self.n_jobs, self.verbose, self.memory)
         training = self._read_training_rows(X)
+        if not self.normalize:
+            raise ValueError(
+                "An embedding has no place for totals, so it needs normalize=True. Add them as a "
+                "column of their own."
+            )
         space, rows = with_coordinates(training.space), training.measures
         if not rows.sizes.any():
             raise ValueError("All rows of X are zero, so there is nothing to embed.")

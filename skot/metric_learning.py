@@ -90,6 +90,9 @@ class GroundMetricLearner(CloudMaker, DistanceEstimator, auto_wrap_output_keys=N
         regularizer: str | Tsallis = "entropy",
         max_iter: int | None = None,
         tol: float = 1e-6,
+        max_cost: float | None = None,
+        unbalanced: float | None = None,
+        normalize: bool = True,
         n_projections: int = 50,
         random_state: Any = 0,
         device: str = "cpu",
@@ -108,6 +111,9 @@ class GroundMetricLearner(CloudMaker, DistanceEstimator, auto_wrap_output_keys=N
         self.regularizer = regularizer
         self.max_iter = max_iter
         self.tol = tol
+        self.max_cost = max_cost
+        self.unbalanced = unbalanced
+        self.normalize = normalize
         self.n_projections = n_projections
         self.random_state = random_state
         self.device = device
@@ -148,13 +154,11 @@ class GroundMetricLearner(CloudMaker, DistanceEstimator, auto_wrap_output_keys=N
 
     def _learn(self, space: Space, rows: Measures, codes: Ints, is_placed: bool) -> None:
         geometry: Any = space.geometry
-        kept, seed = (
-            distinct_rows(rows, np.ones(len(rows)))[0],
-            check_random_state(self.random_state),
-        )
+        kept = distinct_rows(rows, np.ones(len(rows)), classes=codes)[0]
+        seed = check_random_state(self.random_state)
         rows, codes = rows.take(kept), codes[kept]
         points = np.asarray(geometry.points if rows.points is None else rows.points, np.float64)
-        masses = np.bincount(rows.bins, rows.weights, len(points)) / len(rows)
+        masses = np.bincount(rows.bins, rows.weights, len(points)) / rows.totals.sum()
         used = Domain(points[masses > 0], masses[masses > 0])
         centre, unit, dim = used.centre, used.radius or 1.0, points.shape[1]
         base = (points - centre) / unit
@@ -179,7 +183,10 @@ class GroundMetricLearner(CloudMaker, DistanceEstimator, auto_wrap_output_keys=N
         matrix = starts[0]
         parameters = space.settled_parameters
         parameters = replace(
-            parameters, reg=parameters.reg and parameters.reg / unit**geometry.power
+            parameters,
+            reg=parameters.reg and parameters.reg / unit**geometry.power,
+            unbalanced=parameters.unbalanced and parameters.unbalanced / unit**geometry.power,
+            max_cost=parameters.max_cost and parameters.max_cost / unit**geometry.ground.degree,
         )
         self.validation_losses_: list[float] = []
         if len(rows) >= _LEAST_ROWS and np.ptp(codes):
@@ -223,7 +230,7 @@ class GroundMetricLearner(CloudMaker, DistanceEstimator, auto_wrap_output_keys=N
         indptr = np.concatenate([[0], np.maximum(rows.sizes, 1).cumsum()])
         return Clouds(
             np.insert(points, gaps, 0.0, axis=0),
-            np.insert(rows.weights, gaps, 1.0),
+            np.insert(rows.weights, gaps, float(self._fitted.space.parameters.normalize)),
             indptr,
             X.keys if isinstance(X, Clouds) else None,
         )

@@ -33,6 +33,9 @@ class _VotingNeighbors(NeighborsBase):
         regularizer: str | Tsallis = "entropy",
         max_iter: int | None = None,
         tol: float = 1e-6,
+        max_cost: float | None = None,
+        unbalanced: float | None = None,
+        normalize: bool = True,
         n_projections: int = 50,
         random_state: Any = 0,
         device: str = "cpu",
@@ -51,6 +54,9 @@ class _VotingNeighbors(NeighborsBase):
         self.regularizer = regularizer
         self.max_iter = max_iter
         self.tol = tol
+        self.max_cost = max_cost
+        self.unbalanced = unbalanced
+        self.normalize = normalize
         self.n_projections = n_projections
         self.random_state = random_state
         self.device = device

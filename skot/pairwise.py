@@ -8,7 +8,7 @@ from sklearn.utils import check_array
 
 from skot._base.docstrings import with_shared_sections
 from skot._base.parameters import Parameters
-from skot._base.space import Space, warn_of_empty_rows
+from skot._base.space import Space
 from skot._core.arrays import Floats
 from skot._core.resources import require_memory
 from skot._engine.matrix import fill_matrix
@@ -29,6 +29,9 @@ def pairwise_distances(
     regularizer: str | Tsallis = "entropy",
     max_iter: int | None = None,
     tol: float = 1e-6,
+    max_cost: float | None = None,
+    unbalanced: float | None = None,
+    normalize: bool = True,
     n_projections: int = 50,
     random_state: Any = 0,
     device: str = "cpu",
@@ -39,7 +42,7 @@ def pairwise_distances(
 ) -> Floats:
     """Compute the optimal transport distance between each row of ``X`` and of ``Y``.
 
-    Rows are non-negative, and are scaled to sum 1. For rows ``a`` and ``b``, a plan ``P``
+    Rows are non-negative, and by default scaled to sum 1. For rows ``a`` and ``b``, a plan ``P``
     is a non-negative matrix with row sums ``a`` and column sums ``b``. Its cost is
     ``<P, C>``, where ``C`` is the ground cost raised to ``p``. ``metric`` defaults to ``"auto"``.
 
@@ -67,10 +70,10 @@ def pairwise_distances(
     space, x = Space.without_training(parameters, X, "X")
     left = right = space.metric.prepare(x)
     if Y is None or Y is X:
-        warn_of_empty_rows(X=x)
+        space.warn_of_empty_rows(X=x)
     else:
         right = space.metric.prepare(space.read(Y, partial(check_array, input_name="Y")))
-        warn_of_empty_rows(X=x, Y=right.measures)
+        space.warn_of_empty_rows(X=x, Y=right.measures)
     shape = len(left), len(right)
     if out is None:
         require_memory(

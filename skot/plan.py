@@ -35,6 +35,9 @@ def transport_plan(
     regularizer: str | Tsallis = "entropy",
     max_iter: int | None = None,
     tol: float = 1e-6,
+    max_cost: float | None = None,
+    unbalanced: float | None = None,
+    normalize: bool = True,
     n_projections: int = 50,
     random_state: Any = 0,
     device: str = "cpu",
@@ -46,11 +49,12 @@ def transport_plan(
 
     This is the plan ``P`` behind `pairwise_distances`, and takes its parameters. The
     divergence has the plan of ``"sinkhorn"``, and ``"sliced"`` and ``"gaussian"`` have none.
+    Under ``max_cost``, what its rows and columns lack was destroyed or created.
 
     Parameters
     ----------
     x, y : array-like, sparse row or Cloud
-        One sample each, which is scaled to sum 1.
+        One sample each.
     {distance_parameters}
 
     Returns
@@ -70,18 +74,21 @@ def transport_plan(
     parameters = Parameters.of(locals())
     Runner.checked(n_jobs, verbose, memory)
     if isinstance(x, Cloud) or isinstance(y, Cloud) or is_named(support, "clouds"):
-        X, Y = (read_clouds([sample]) for sample in (x, y))
+        X, Y = (read_clouds([sample], may_be_empty=True) for sample in (x, y))
     else:
         X, Y = _as_one_row(x, "x"), _as_one_row(y, "y")
     space, left = Space.without_training(parameters, X, "x")
     right = space.read(Y, partial(check_array, input_name="y"))
-    if not (left.sizes[0] and right.sizes[0]):
-        raise ValueError(f"{'y' if left.sizes[0] else 'x'} is all zero, so it has no plan.")
-    first = np.zeros(1, np.int64)
-    results, plans = require_plans(space.metric).plans(left, right, first, first)
-    space.warn_if_stopped(Tally.of(results))
     (rows, m), (cols, n) = _user_indices(space, X, left), _user_indices(space, Y, right)
-    plan = sparse.csr_array((plans.mass, (rows[plans.left], cols[plans.right])), (m, n))
+    if rows.size and cols.size:
+        first = np.zeros(1, np.int64)
+        results, plans = require_plans(space.metric).plans(left, right, first, first)
+        space.warn_if_stopped(Tally.of(results))
+        plan = sparse.csr_array((plans.mass, (rows[plans.left], cols[plans.right])), (m, n))
+    elif normalize:
+        raise ValueError(f"{'y' if rows.size else 'x'} is all zero, so it has no plan.")
+    else:
+        plan = sparse.csr_array((m, n))
     is_entropic = isinstance(space.metric, Sinkhorn) and space.metric.regularizer is None
     if is_entropic and not (sparse.issparse(x) or sparse.issparse(y)):
         require_memory(m * n, "The plan", "Pass x and y as sparse rows.")
@@ -102,4 +109,6 @@ def _user_indices(space: Space, X: Any, packed: Measures) -> tuple[Ints, int]:
     """Return the user's column or point for each packed entry, and how many there are."""
     if space.geometry.shares_bins:
         return space.columns_at(packed.bins), space.geometry.n_bins
-    return pack_cloud_weights(X.points, X.weights, X.indptr)[1], len(X.points)
+    return pack_cloud_weights(X.points, X.weights, X.indptr, space.parameters.normalize)[1], len(
+        X.points
+    )

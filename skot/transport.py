@@ -10,7 +10,6 @@ from sklearn.exceptions import ConvergenceWarning
 from skot._core.arrays import Floats, check_non_negative
 from skot._core.exponential import soft_minimum
 from skot._core.resources import require_memory
-from skot._geometry.kernels import MatrixKernel
 from skot._inputs.checks import (
     as_floats,
     check_choice,
@@ -24,6 +23,7 @@ from skot._solvers import single
 from skot._solvers.convex.regularizers import Entropy, find_regularizer
 from skot._solvers.entropic.pairs import first_potential
 from skot._solvers.entropic.settings import Settings
+from skot._solvers.unbalanced.single import solve_unbalanced, solve_unbalanced_exactly
 from skot.regularizers import Tsallis, check_regularizer
 
 
@@ -153,10 +153,13 @@ def solve(
     cost = whole if whole.shape == (len(a), len(b)) else whole[np.ix_(rows, cols)]
     reg, max_iter = reg and float(reg), max_iter and int(max_iter)
     # Empty rows count in the first half of a textbook sweep.
-    start = first_potential(whole, reg)[cols] if reg and max_iter and not phi else None
-    if unbalanced is not None:
-        kernel = MatrixKernel([cost], reg) if reg else None
-        found = single.solve_unbalanced(a, b, cost, float(unbalanced), kernel, max_iter, tol)
+    start = (
+        first_potential(whole, reg)[cols] if reg and max_iter and not (phi or unbalanced) else None
+    )
+    if unbalanced and reg:
+        found = solve_unbalanced(a, b, cost, float(unbalanced), Settings(reg, tol, max_iter))
+    elif unbalanced:
+        found = solve_unbalanced_exactly(a, b, cost, float(unbalanced), tol)
     elif max_information is not None:
         found = single.solve_constrained(a / mass, b / b.sum(), cost, max_information, tol)
         found = found.scaled(mass)._replace(objective=mass * found.value)

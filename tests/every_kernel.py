@@ -20,6 +20,12 @@ for n_bins in (1, 2, 3, 4, 5, 7, 8, 9, 63, 130):
             {"reg": 1e-4},
             {"reg": 1e-4, "max_iter": 9, "tol": 0},
             {"metric": "sinkhorn_divergence"},
+            {"max_cost": 0.3, "normalize": False},
+            {"max_cost": 3, "p": 2},
+            {"reg": 0.3, "unbalanced": 9},
+            {"reg": 1e-4, "unbalanced": 1},
+            {"cost": skot.Periodic(0.9)},
+            {"cost": skot.Periodic(0.9), "p": 2},
         ):
             skot.OTKNeighborsTransformer(2, support=support, **options).fit_transform(data)
     for m in (1, 4, 6):
@@ -44,5 +50,10 @@ for m, n in ((1, 1), (1, 70), (3, 5), (64, 65), (67, 129), (300, 257)):
         (7, "euclidean", 1),
     ):
         skot.transport_plan(
-            rng.random((m, dim)), rng.random((n, dim)), support="clouds", cost=cost, p=p
+            rng.random((m, dim)),
+            rng.random((n, dim)),
+            support="clouds",
+            cost=cost,
+            p=p,
+            max_cost=0.5 if p == 2 else None,
         )

@@ -69,3 +69,24 @@ def divergence(a, b, cost, reg):
 
 def table(function, X, Y, *arguments):
     return np.array([[function(a, b, *arguments) for b in normalised(Y)] for a in normalised(X)])
+
+
+def partial_program(a, b, cost, limit):
+    """Each unit that is moved saves its destruction and its creation, `limit` in all."""
+    m, n = cost.shape
+    sums = np.vstack([np.kron(np.eye(m), np.ones(n)), np.kron(np.ones(m), np.eye(n))])
+    saved = linprog((cost - limit).ravel(), A_ub=sums, b_ub=np.concatenate([a, b])).x
+    return saved @ cost.ravel() + limit / 2 * (a.sum() + b.sum() - 2 * saved.sum())
+
+
+def unbalanced_sinkhorn(a, b, cost, reg, penalty):
+    plan, rows, cols = np.zeros(cost.shape), a > 0, b > 0
+    if not (rows.any() and cols.any()):
+        return plan
+    logs = np.log(np.outer(a[rows], b[cols])) - cost[np.ix_(rows, cols)] / reg
+    damping, y = penalty / (penalty + reg), np.zeros(cols.sum())
+    for _ in range(int(30 / (1 - damping**2)) + 1):
+        x = damping * (np.log(a[rows]) - np.logaddexp.reduce(logs + y, axis=1))
+        y = damping * (np.log(b[cols]) - np.logaddexp.reduce(logs + x[:, None], axis=0))
+    plan[np.ix_(rows, cols)] = np.exp(logs + x[:, None] + y)
+    return plan

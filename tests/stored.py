@@ -45,6 +45,14 @@ def fitted():
         skot.SinkhornDistanceTransformer(support=[3, 0, 1, 7], output="kernel").fit(X),
         new,
     )
+    yield (
+        "partial",
+        skot.OTKNeighborsRegressor(
+            support="line", cost=skot.Periodic(4), max_cost=1.5, normalize=False
+        ).fit(X, y),
+        new,
+    )
+    yield "unbalanced", skot.SinkhornDistanceTransformer(support=(2, 2), unbalanced=1).fit(X), new
     images = rng.random((6, 4, 4, 3))
     yield "images", skot.ImageClouds(center=True).fit(images), images
     yield "series", skot.SeriesClouds().fit(X), new

@@ -364,8 +364,8 @@ def test_tiles_follow_working_memory(rng):
 
 def test_a_method_that_cannot_fit_names_one_that_does():
     X = np.arange(500_000.0)[:, None]
-    with pytest.raises(MemoryError, match="Use method='transport' with a reg"):
-        OTDomainAdapter(reg=None).fit(X, X_target=X)
+    with pytest.raises(MemoryError, match="Use method='transport' with no y_target"):
+        OTDomainAdapter("unbalanced").fit(X, X_target=X)
 
 
 @pytest.mark.parametrize(

@@ -266,5 +266,4 @@ def test_large_images_need_no_cost_matrix(rng):
     assert_allclose(
         skot.pairwise_distances(X, metric="sinkhorn_divergence", **options)[0, 1], 5, rtol=1e-5
     )
-    with pytest.raises(ValueError, match=r"past the limit of 1 GiB.*sliced"):
-        skot.pairwise_distances(X, **options)
+    assert_allclose(skot.pairwise_distances(X, **options)[0, 1], 5, rtol=1e-9)

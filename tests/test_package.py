@@ -25,7 +25,7 @@ LAYERS = [
         "transport",
     ],
     ["_base"],
-    ["_inputs", "cloud", "regularizers"],
+    ["_inputs", "cloud", "costs", "regularizers"],
     ["_engine", "_adaptation", "_descriptions"],
     ["_bounds"],
     ["_metrics"],

@@ -21,8 +21,8 @@ from skot._geometry.kernels import MatrixKernel, Workspace
 from skot._metrics import Options
 from skot._metrics.emd import EMD
 from skot._solvers.entropic.settings import Settings
-from skot._solvers.entropic.unbalanced import unbalanced_potentials
 from skot._solvers.single import Solution, solve_entropic, solve_exact
+from skot._solvers.unbalanced.operators import unbalanced_potentials
 
 _COPIES = 6  # of the cost matrix, in a method that needs it whole
 

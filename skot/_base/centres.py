@@ -24,12 +24,16 @@ _SETTLED = 1e-4  # a round that lowers the objective by a smaller share is the l
 _FEW_CENTRES = 3  # solving against these takes less time than bounding them
 
 
-def nearest_centres(centres: TrainingRows, rows: Prepared, runner: Runner) -> tuple[Ints, Floats]:
+def nearest_centres(
+    centres: TrainingRows, rows: Prepared, runner: Runner, warns: bool = True
+) -> tuple[Ints, Floats]:
     """Return each row's nearest centre, and its distance."""
     index = centres.index if len(centres.measures) > _FEW_CENTRES else None
-    found, _ = find_neighbors(
+    found, tally = find_neighbors(
         Search(centres.space.metric, index, rows, centres.prepared, partial(Nearest, 1)), runner
     )
+    if warns:
+        centres.space.warn_if_stopped(tally)
     return found.indices, found.distances
 
 
@@ -41,7 +45,7 @@ class CentreEstimator(DistanceEstimator):
         training = self._read_training_rows(X, sample_weight)
         n = len(training.measures)
         weights = check_weights(sample_weight, "sample_weight", n)
-        if not weights[training.measures.sizes > 0].any():
+        if training.space.parameters.normalize and not weights[training.measures.sizes > 0].any():
             raise ValueError("All rows of X that have weight are zero, so they have no centre.")
         return training, weights
 
@@ -110,7 +114,10 @@ class Rounds:
         objective, refused = math.inf, [np.empty(0, np.int64)] * len(centres)
         for n_rounds in range(most_rounds + 1):
             labels, distances = nearest_centres(
-                TrainingRows(self.space, join(centres)), self.rows.prepared, self.runner
+                TrainingRows(self.space, join(centres)),
+                self.rows.prepared,
+                self.runner,
+                warns=False,
             )
             costs = self.space.geometry.to_cost(distances)
             before, objective = objective, float(self.weights @ costs)

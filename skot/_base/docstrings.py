@@ -15,10 +15,11 @@ support : {"line", "grid", "clouds"}, tuple or array-like, default=None
     (n_points, dim) array or `Cloud`. `Cloud` samples and a cost matrix need none.
     Otherwise None makes an estimator place the bins from its training rows, and is an
     error in a function.
-cost : str, callable or array-like of shape (n_bins, n_bins), default="euclidean"
+cost : str, Periodic, callable or array-like of shape (n_bins, n_bins), default="euclidean"
     The cost of moving a unit of mass between two bins: ``"euclidean"``,
     ``"sqeuclidean"``, ``"cityblock"``, ``"cosine"``, another name or a function of two
-    points as for SciPy's ``cdist``, or a non-negative matrix, which need not be
+    points as for SciPy's ``cdist``, `Periodic` for angles and clock times, ``"haversine"``
+    for latitude and longitude in radians, or a non-negative matrix, which need not be
     symmetric.
 p : float
     The cost is raised to ``p``, and the ``p``-th root of the result is returned. The default
@@ -29,7 +30,7 @@ metric : str
     ``"sinkhorn_divergence"``: that minimum, less half of each row's minimum against
     itself. ``"sliced"``: the mean exact cost along random directions. ``"gaussian"``:
     W2 between Gaussians with the samples' means and covariances. ``"auto"``:
-    ``"emd"`` if ``reg`` is None, else ``"sinkhorn"``.
+    ``"emd"`` if ``reg`` and ``unbalanced`` are None, else ``"sinkhorn"``.
 reg : float, default=None
     The Sinkhorn metrics' regularisation, in units of ``cost**p``. None gives them 0.05
     of the mean of ``cost**p`` over the support, leaving out forbidden routes.
@@ -42,6 +43,15 @@ max_iter : int, default=None
 tol : float, default=1e-6
     The L1 error of a Sinkhorn plan's marginals at which it stops. With ``max_iter``,
     0 asks for exactly that many sweeps, without a warning.
+max_cost : float, default=None
+    For ``"emd"``: a unit of mass may be destroyed, or created, at ``max_cost**p / 2``, so
+    none moves farther than ``max_cost``. This bounds what an outlier can add.
+unbalanced : float, default=None
+    For the Sinkhorn metrics: allow any marginals, at this cost times their generalised KL
+    divergences from the rows. It is in units of ``cost**p``, and the distance includes it.
+normalize : bool, default=True
+    Scale each sample to sum 1. False keeps the totals, makes an all-zero row an ordinary
+    sample, and needs ``max_cost`` or ``unbalanced``.
 n_projections : int, default=50
     The number of directions for ``"sliced"``.
 random_state : int, RandomState instance or None, default=0

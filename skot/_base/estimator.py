@@ -12,7 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
 from skot._base.parameters import Parameters
-from skot._base.space import FAR_FROM_ALL, Space, warn_of_empty_rows
+from skot._base.space import FAR_FROM_ALL, Space
 from skot._bounds import make_index
 from skot._bounds.base import Index
 from skot._core.arrays import Ints
@@ -24,7 +24,7 @@ from skot._inputs.labels import columns_of, require_same
 from skot._inputs.rows import is_named
 from skot._metrics import Prepared, Tally
 
-FORMAT = 3
+FORMAT = 4
 
 
 class Estimator(BaseEstimator):
@@ -151,6 +151,11 @@ class DistanceEstimator(Estimator):
     _empty_rows_are = FAR_FROM_ALL
     _restore = staticmethod(TrainingRows.from_plain)
 
+    def _upgrade(self, state: dict[str, Any], stored_format: int) -> None:
+        super()._upgrade(state, stored_format)
+        if stored_format < 4:
+            state.update(max_cost=None, unbalanced=None, normalize=True)
+
     @property
     def support_(self) -> Any:
         """Where the bins are, in a form that ``support`` takes; None beside a cost matrix."""
@@ -168,7 +173,7 @@ class DistanceEstimator(Estimator):
             may_learn=True,
             weights=weights,
         )
-        warn_of_empty_rows(self._empty_rows_are, X=measures)
+        space.warn_of_empty_rows(self._empty_rows_are, X=measures)
         return TrainingRows(space, measures)
 
     def _keep(self, rows: TrainingRows) -> None:
@@ -180,7 +185,7 @@ class DistanceEstimator(Estimator):
 
     def _read_rows(self, X: Any) -> Measures:
         measures = self._fitted.space.read(X, partial(validate_data, self, reset=False))
-        warn_of_empty_rows(self._empty_rows_are, X=measures)
+        self._fitted.space.warn_of_empty_rows(self._empty_rows_are, X=measures)
         return measures
 
     def _read_queries(self, X: Any) -> Prepared:

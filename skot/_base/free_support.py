@@ -35,7 +35,7 @@ def _pull(job: _Job, tile: tuple[range, Results | None]) -> tuple[Floats, Floats
     strengths, n = plans.mass * job.weights[own][plans.pair], len(centre.points)
     if job.power != 2:  # Weiszfeld's weights make each step lower the cost
         lengths = np.linalg.norm(rows.points[plans.left] - centre.points[plans.right], axis=1)
-        strengths *= np.maximum(lengths, 1e-6 * lengths.max() or 1.0) ** (job.power - 2)
+        strengths *= np.maximum(lengths, 1e-6 * lengths.max(initial=0) or 1.0) ** (job.power - 2)
     first, origin = rows.indptr[span.start], centre.points[0]
     offsets = rows.points[first : rows.indptr[span.stop]] - origin
     plan = sparse.coo_array((strengths, (plans.right, plans.left - first)), (n, len(offsets)))
@@ -79,11 +79,12 @@ def free_support_mean(
         before = last_goal
         if value < least or last_goal is None:
             best, least = centre, value
-            last_goal = centre.points + pull / np.sum(totals, axis=0) / max(power - 1, 1)
+            strength = np.sum(totals, axis=0)  # zero for a point whose mass no plan moves
+            last_goal = centre.points + pull / np.where(strength, strength, 1) / max(power - 1, 1)
         if idle == _PATIENCE or np.array_equal(last_goal, centre.points):
             break
         # Points on a line are sorted when packed, so they have no earlier place to compare with.
         coasts &= last_goal.shape[1] > 1
         points = last_goal + _MOMENTUM * (last_goal - before) if coasts else last_goal
-        centre = one_cloud(points, centre.weights)
+        centre = one_cloud(points, centre.weights, not metric.keeps_totals)
     return best

@@ -18,6 +18,7 @@ from skot._engine.search import Search, find_neighbors
 from skot._engine.tasks import Runner
 from skot._metrics.emd import EMD
 from skot._metrics.loss import Objective
+from skot._metrics.sinkhorn import Sinkhorn
 
 _CANDIDATES, _FRIENDS, _RIVALS = 24, 5, 8  # nearest rows searched; those of the class, and others
 _ANCHORS, _BATCH, _STEPS = 512, 64, 16  # in a round, in a step, and steps in a round
@@ -70,17 +71,19 @@ class Learner:
         self.parameters = replace(parameters, support="clouds", device="cpu")
 
     def _space(self, clouds: Measures) -> Space:
-        return Space(replace(self.parameters, metric="emd"), clouds)
+        """Return the exact space, which is the fastest to search."""
+        own = self.parameters
+        max_cost = (2 * own.unbalanced) ** (1 / own.p) if own.unbalanced else own.max_cost
+        return Space(replace(own, metric="emd", max_cost=max_cost, unbalanced=None), clouds)
 
     def loss(self, matrix: Floats, anchors: Ints, neighbours: Ints) -> tuple[float, Floats]:
         """Return the loss of these anchors, and its gradient in ``matrix``."""
         some, slots = np.unique(np.column_stack([anchors, neighbours]), return_inverse=True)
         slots = slots.reshape(len(anchors), -1)
         clouds, bins, places = self.placement.clouds(matrix, some)
-        space, p = self._space(clouds), self.parameters.p
-        metric = (EMD if self.parameters.metric == "emd" else Objective)(
-            space.geometry, space.options
-        )
+        space, p = Space(self.parameters, clouds), self.parameters.p
+        smooth = Sinkhorn if self.parameters.unbalanced else Objective  # whose value is positive
+        metric = (EMD if self.parameters.metric == "emd" else smooth)(space.geometry, space.options)
         results, plans = metric.plans(
             clouds, clouds, np.repeat(slots[:, 0], neighbours.shape[1]), slots[:, 1:].ravel()
         )

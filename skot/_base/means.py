@@ -10,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from skot._base.free_support import free_support_mean
 from skot._base.reference import as_clouds, typical_points
 from skot._base.space import Space
+from skot._base.unequal_means import as_balanced, mean_total
 from skot._core.arrays import Floats, Ints
 from skot._core.measures import Measures, one_cloud, pack_rows
 from skot._core.resources import require_memory
@@ -25,6 +26,7 @@ from skot._metrics.sinkhorn import Sinkhorn
 from skot._solvers.barycentres.entropic import entropic_barycentre
 from skot._solvers.barycentres.exact import by_linear_program, mean_quantiles, on_a_line
 from skot._solvers.barycentres.gaussian import masses_with_moments, mean_factor
+from skot._solvers.barycentres.unbalanced import unbalanced_barycentre
 from skot._solvers.entropic.settings import LEAST_TOL
 
 _MOST_ARCS, _QUICK_ARCS, _ARCS_IN_A_ROUND = 10**6, 10**5, 3000  # in one linear program
@@ -32,12 +34,13 @@ _MOST_SWEEPS, _MOST_STEPS, _STEPS_IN_A_ROUND = 200_000, 100, 4
 _SETTLED = 1e-5  # a relative gain for which moving a cloud's points again is not worth while
 _ROUGH_REG, _ROUGH_TOL, _ROUGH_SWEEPS = 0.5, 1e-3, 300  # the first is in costs to a nearest bin
 _FAINT = 1e-4  # of the largest mass; a rough mean drops fainter ones, which only slow solves
+_FAR_ODDS = 10
 _MOST_KERNEL_BINS = 8192
 _FLOATS_PER_BIN = 30  # for each row: the sweeps' state and its history
 
 
 class Averager:
-    """Finds means of some of ``rows``, which are not empty.
+    """Finds means of some of ``rows``, which are empty only if totals are kept.
 
     If ``is_rough``, the caller will check each mean and ask again, so speed counts most.
     """
@@ -65,7 +68,11 @@ class Averager:
             )
         if self.geometry.shares_bins and getattr(space.metric, "regularizer", None):
             raise ValueError("A barycentre on fixed bins needs regularizer='entropy'.")
+        is_divergence = isinstance(space.metric, SinkhornDivergence)
+        if self.geometry.shares_bins and space.parameters.unbalanced and is_divergence:
+            raise ValueError("An unbalanced barycentre on fixed bins needs metric='sinkhorn'.")
         self._starts: dict[int, Floats] = {}
+        self._most_rough_reg = np.inf
 
     def mean(
         self, members: Ints, start: Measures | None = None, must_be_exact: bool = False
@@ -80,6 +87,10 @@ class Averager:
             return rows
         if not geometry.shares_bins:
             return self._of_clouds(metric, rows, weights, start)
+        if self.space.parameters.max_cost:
+            return self._partial(members, must_be_exact)
+        if isinstance(metric, Sinkhorn) and metric.unbalanced:
+            return self._unbalanced(rows, weights, metric)
         if isinstance(metric, LineEMD):
             bins = geometry.coordinates(rows, np.arange(geometry.n_bins, dtype=np.uint32))[:, 0]
             return pack_rows(on_a_line(metric.steps(rows), weights, bins, geometry.power)[None])
@@ -106,23 +117,67 @@ class Averager:
             )
         if geometry.matrix is None and geometry.axis_costs is None and geometry.ground.is_euclidean:
             return self._by_nearest_bins(rows, weights)
-        return self._entropic(
-            members, rows, weights, _ROUGH_REG * self._step_cost, geometry.has_positive_kernel, True
+        reg = min(_ROUGH_REG * self._step_cost, self._most_rough_reg)
+        return self._entropic(members, rows, weights, reg, geometry.has_positive_kernel, True)
+
+    @cached_property
+    def _balanced(self) -> tuple["Averager", float]:
+        """The same problem with fixed marginals, and the unit of its masses."""
+        space, rows, unit = as_balanced(self.space, self._whole_costs, self.rows)
+        averager = Averager(space, rows, self.weights, self.runner, None, self.seed, self.is_rough)
+        # All far bins cost the same, so a blur must not reach them, however many they are.
+        averager._most_rough_reg = self.space.metric.loss_cost / np.log(
+            _FAR_ODDS * self.geometry.n_bins
         )
+        return averager, unit
+
+    def _partial(self, members: Ints, must_be_exact: bool) -> Measures:
+        averager, unit = self._balanced
+        mean = averager.mean(members, must_be_exact=must_be_exact).to_sparse(
+            averager.geometry.n_bins
+        )
+        return pack_rows(mean[:, : self.geometry.n_bins] * unit, normalize=False)
+
+    def _unbalanced(self, rows: Measures, weights: Floats, metric: Sinkhorn) -> Measures:
+        parameters, kernel = self.space.parameters, MatrixKernel(self._costs, metric.settings.reg)
+        tol = max(parameters.tol, _ROUGH_TOL if self.is_rough else LEAST_TOL)
+        masses, converged = unbalanced_barycentre(
+            kernel,
+            rows.to_sparse(self.geometry.n_bins).toarray(),
+            weights,
+            metric.loss_cost,
+            tol,
+            parameters.max_iter or _MOST_SWEEPS,
+        )
+        self._check(masses, converged or self.is_rough, tol)
+        return pack_rows(masses[None], normalize=parameters.normalize)
+
+    def _check(self, masses: Floats, is_done: bool, tol: float) -> None:
+        most = self.space.parameters.max_iter
+        if not np.isfinite(masses).all() or not (is_done or most):
+            raise RuntimeError(f"The barycentre did not reach tol={tol:g}. Raise reg or tol.")
+        if not is_done and self.space.parameters.tol > 0:
+            warn(
+                f"The barycentre stopped at max_iter={most}, short of tol={tol:g}.",
+                ConvergenceWarning,
+            )
 
     @cached_property
     def _costs(self) -> list[Floats]:
+        return self.geometry.axis_costs or [self._whole_costs]
+
+    @property
+    def _whole_costs(self) -> Floats:
         geometry = self.geometry
-        if (costs := geometry.axis_costs) is not None:
-            return costs
         if geometry.matrix is not None:
-            return [geometry.matrix]
+            return geometry.matrix
         if geometry.n_bins > _MOST_KERNEL_BINS:
             raise ValueError(
-                f"This barycentre needs at most {_MOST_KERNEL_BINS:,} bins, or a grid with p=2. "
-                "Use metric='auto' with a Euclidean cost, or give the samples as clouds."
+                f"This barycentre needs at most {_MOST_KERNEL_BINS:,} bins, or a grid with p=2 "
+                "and no max_cost. Use metric='auto' with a Euclidean cost, or give the samples as "
+                "clouds."
             )
-        return [geometry.costs(geometry.points, geometry.points)]
+        return geometry.costs(geometry.points, geometry.points)
 
     @property
     def _step_cost(self) -> float:
@@ -163,15 +218,7 @@ class Averager:
         )
         if self.is_rough:
             self._starts.update(zip(members.tolist(), found.logs, strict=False))
-        if not np.isfinite(found.masses).all() or not (
-            found.converged or is_rough or parameters.max_iter
-        ):
-            raise RuntimeError(f"The barycentre did not reach tol={tol:g}. Raise reg or tol.")
-        if not (found.converged or is_rough) and parameters.tol > 0:
-            warn(
-                f"The barycentre stopped at max_iter={most}, short of tol={tol:g}.",
-                ConvergenceWarning,
-            )
+        self._check(found.masses, found.converged or is_rough, tol)
         return pack_rows(
             np.where(found.masses >= _FAINT * is_rough * found.masses.max(), found.masses, 0.0)[
                 None
@@ -181,11 +228,13 @@ class Averager:
     def _of_clouds(
         self, metric: Any, rows: Measures, weights: Floats, start: Measures | None
     ) -> Measures:
+        geometry, total = metric.geometry, mean_total(metric, rows.totals, weights)
+        if not total:
+            return rows.take(rows.sizes.argmin(axis=0, keepdims=True))
+        rows, weights = rows.take(np.flatnonzero(rows.sizes)), weights[rows.sizes > 0]
         assert rows.points is not None
-        geometry = metric.geometry
-        has_formula = (
-            geometry.power == 2 and not metric.reg and self.n_points is None and not self.is_rough
-        )
+        is_plain = geometry.power == 2 and not metric.reg and metric.loss_cost == np.inf
+        has_formula = is_plain and self.n_points is None and not self.is_rough
         if has_formula and isinstance(metric, LineEMD):
             points, masses = mean_quantiles(
                 metric.steps(rows)._replace(position=rows.points.T), weights
@@ -204,6 +253,8 @@ class Averager:
             start = one_cloud(
                 typical_points(geometry, rows, size, np.random.RandomState(self.seed), weights)
             )
+        if metric.keeps_totals:
+            start = replace(start, weights=start.shares.weights * total)
         if type(metric) is Sinkhorn:  # its steps lower the objective, and not always the cost
             metric = Objective(geometry, self.space.options)
         tol = _SETTLED if geometry.power == 2 else _SETTLED / 1000  # other costs are flatter

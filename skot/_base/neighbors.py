@@ -51,7 +51,7 @@ class NeighborsBase(DistanceEstimator):
         return distances
 
     def _search(self, X: Any, collector: Callable[[int], Collector]) -> tuple[Neighbors, Flags]:
-        """Search for ``X``, or for the training rows. Also mark the all-zero queries."""
+        """Search for ``X``, or for the training rows. Also mark the queries that say nothing."""
         if self.effective_metric_ == "precomputed":
             distances = self._distances_ if X is None else self._read_distances(X, reset=False)
             return select_neighbors(distances, collector), np.zeros(distances.shape[0], bool)
@@ -61,7 +61,7 @@ class NeighborsBase(DistanceEstimator):
         search = Search(train.space.metric, index, queries, train.prepared, collector)
         found, tally = find_neighbors(search, self._runner(queries, train.prepared))
         train.space.warn_if_stopped(tally)
-        return found, queries.measures.sizes == 0
+        return found, (queries.measures.sizes == 0) & train.space.parameters.normalize
 
     def _nearest(self, X: Any, n_neighbors: int | None = None) -> tuple[Floats, Ints, Flags]:
         check_is_fitted(self)

@@ -36,6 +36,9 @@ class Parameters:
     random_state: Any = 0
     regularizer: Any = "entropy"
     device: str = "cpu"
+    max_cost: float | None = None
+    unbalanced: float | None = None
+    normalize: bool = True
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> "Parameters":
@@ -50,7 +53,10 @@ class Parameters:
         check_count(self.max_iter, "max_iter", optional=True)
         check_number(self.tol, "tol", zero=True)
         check_count(self.n_projections, "n_projections")
-        automatic = "emd" if self.reg is None else "sinkhorn"
+        check_number(self.max_cost, "max_cost", optional=True)
+        check_number(self.unbalanced, "unbalanced", optional=True)
+        check_choice(self.normalize, "normalize", (True, False))
+        automatic = "emd" if self.reg is None and self.unbalanced is None else "sinkhorn"
         seed = 0
         if self.metric == "sliced":
             generator = check_random_state(self.random_state)
@@ -59,7 +65,7 @@ class Parameters:
                 if isinstance(self.random_state, Integral)
                 else generator.randint(2**31 - 1)
             )
-        return Parameters(
+        checked = Parameters(
             support=check_support(self.support),
             cost=check_cost(self.cost),
             p=float(self.p),
@@ -71,7 +77,35 @@ class Parameters:
             random_state=seed,
             regularizer=check_regularizer(self.regularizer),
             device=self.device,
+            max_cost=None if self.max_cost is None else float(self.max_cost),
+            unbalanced=None if self.unbalanced is None else float(self.unbalanced),
+            normalize=bool(self.normalize),
         )
+        checked._check_unequal_mass()
+        return checked
+
+    def _check_unequal_mass(self) -> None:
+        if self.max_cost and self.unbalanced:
+            raise ValueError(
+                "max_cost and unbalanced are two ways to create and destroy mass. Give only one."
+            )
+        if not (self.normalize or self.max_cost or self.unbalanced):
+            raise ValueError(
+                "normalize=False needs max_cost or unbalanced, to say what a difference between "
+                "two rows' totals costs."
+            )
+        if self.max_cost and self.metric != "emd":
+            raise ValueError(
+                f"max_cost is for exact transport, but the metric is {self.metric!r}. Use "
+                "metric='emd', or unbalanced with a Sinkhorn metric."
+            )
+        if self.unbalanced and not self.metric.startswith("sinkhorn"):
+            raise ValueError(
+                f"unbalanced is for the Sinkhorn metrics, not {self.metric!r}. Exact transport "
+                "takes max_cost."
+            )
+        if self.unbalanced and (self.regularizer != "entropy" or self.device != "cpu"):
+            raise ValueError("unbalanced needs regularizer='entropy' and device='cpu'.")
 
     def for_clouds(self) -> "Parameters":
         """Decide the parameters for samples that have their own points."""
@@ -92,7 +126,8 @@ class Parameters:
         """Decide ``support`` for flat rows ``X``, whose samples had this shape."""
         support = self.support
         if support is None and not isinstance(self.cost, np.ndarray):
-            if len(shape) > 1 or callable(self.cost) or not may_learn:
+            needs_places = not isinstance(self.cost, str) or self.cost == "haversine"
+            if len(shape) > 1 or needs_places or not may_learn:
                 raise ValueError(f"Say where the bins of X are. Use {SUPPORT_CHOICES}.")
             counted = (
                 X if weights is None else X[check_masses(weights, "sample_weight", X.shape[0]) > 0]

@@ -1,7 +1,7 @@
 """The reference of a linear embedding, and where its plans send its points."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from scipy import linalg, sparse
@@ -48,7 +48,10 @@ def with_coordinates(space: Space) -> Space:
     points = (axes * np.sqrt(values.clip(0)))[:, ::-1][:, :kept] * geometry.unit ** (geometry.p / 2)
     # A second axis keeps the bins in their order, which a line would sort.
     points = np.pad(points, ((0, 0), (0, kept == 1)))
-    placed = replace(space.settled_parameters, support=points, cost="euclidean", p=2.0)
+    max_cost = space.parameters.max_cost and space.parameters.max_cost ** (geometry.p / 2)
+    placed = replace(
+        space.settled_parameters, support=points, cost="euclidean", p=2.0, max_cost=max_cost
+    )
     return Space(placed, columns=space.columns)
 
 
@@ -140,10 +143,16 @@ def embed_tile(job: Embedding, tile: range) -> tuple[Floats, Tally]:
     plan = sparse.coo_array((plans.mass, (plans.pair * n_points + plans.left, plans.right)), shape)
     # Offsets from a point of the reference keep their digits, however far the origin.
     origin = reference.points[0]
-    sent = np.bincount(plan.row, plans.mass, shape[0])[:, None]
+    sent = np.bincount(plan.row, plans.mass, shape[0]).reshape(-1, n_points, 1)
     images = (plan @ (clouds.points - origin)).reshape(-1, n_points, dim)
-    images /= np.where(sent > 0, sent, 1.0).reshape(-1, n_points, 1)
-    images -= reference.points - origin
+    if (periods := cast(PointGeometry, job.geometry).ground.periods) is not None:
+        assert clouds.points is not None
+        laps = np.round((clouds.points[plans.right] - reference.points[plans.left]) / periods)
+        for d in np.flatnonzero(np.isfinite(periods)):  # mass goes the short way round
+            turns: Any = np.bincount(plan.row, plans.mass * laps[:, d], shape[0])
+            images[..., d] -= periods[d] * turns.reshape(-1, n_points)
+    images -= sent * (reference.points - origin)
+    images /= np.maximum(sent, reference.weights[:, None])  # destroyed mass counts as unmoved
     images *= np.sqrt(reference.weights)[:, None]
     if filled.all():
         return images.reshape(out.shape), Tally.of(results)

@@ -27,7 +27,7 @@ from skot._metrics import METRICS, Options, Tally
 from skot._solvers.convex.regularizers import find_regularizer
 from skot.cloud import Clouds
 
-_MOST_UNREVISED_BINS = 16_384
+_MOST_UNREVISED_BINS, _FIRST_PARAMETERS = 16_384, 11
 FAR_FROM_ALL = "are at 0 from each other, and as far as possible from the rest"
 
 
@@ -52,7 +52,13 @@ class Space:
             self.geometry = MatrixGeometry(cost, p)
         elif is_named(support, "clouds"):
             assert examples is not None and examples.points is not None
-            self.geometry = CloudGeometry(examples.points, cost, p)
+            self.geometry = CloudGeometry(
+                examples.points
+                if len(examples.points)
+                else np.zeros((1, examples.points.shape[1])),
+                cost,
+                p,
+            )
         elif isinstance(support, tuple):
             points = np.indices(support, dtype=np.float64).reshape(len(support), -1).T
             self.geometry = PointGeometry(np.ascontiguousarray(points), cost, p, shape=support)
@@ -69,6 +75,9 @@ class Space:
             parameters.random_state,
             find_regularizer(parameters.regularizer),
             find_device(parameters.device),
+            parameters.max_cost,
+            parameters.unbalanced,
+            parameters.normalize,
         )
         self.metric = METRICS[parameters.metric](self.geometry, self.options)
 
@@ -84,8 +93,8 @@ class Space:
         """Build the space for ``X``, and read it. Only training rows may place the bins."""
         checked = parameters.checked()
         if is_named(checked.support, "clouds") or holds_clouds(X):
-            checked, clouds = checked.for_clouds(), read_clouds(X)
-            measures = pack_clouds(clouds.points, clouds.weights, clouds.indptr)
+            checked, clouds = checked.for_clouds(), read_clouds(X, not checked.normalize)
+            measures = pack_clouds(clouds.points, clouds.weights, clouds.indptr, checked.normalize)
             return cls(checked, measures, clouds.columns), measures
         matrix, shape = read_matrix(X, validate)
         columns = columns_of(X)
@@ -94,7 +103,7 @@ class Space:
         checked.check_shape(shape)
         labels = columns, index_of(parameters.support), index_of(parameters.cost)
         space = cls(checked, columns=next((x for x in labels if x is not None), None))
-        return space, pack_rows(matrix, space._column_order)
+        return space, pack_rows(matrix, space._column_order, checked.normalize)
 
     @classmethod
     def without_training(
@@ -145,7 +154,10 @@ class Space:
             parameters = replace(parameters, cost=self.geometry.matrix)
         # Hashed one by one, since joblib's hash of a whole sees which parts are one object.
         arrays = [array for m in rows for array in (m.indptr, m.bins, m.weights, m.points)]
-        parts = [*vars(parameters).values(), float(self.geometry.unit), *arrays]
+        values = list(vars(parameters).values())
+        if not (parameters.max_cost or parameters.unbalanced):
+            values = values[:_FIRST_PARAMETERS]  # as the entries of skot 0.1.0 are keyed
+        parts = [*values, float(self.geometry.unit), *arrays]
         if self._has_revised_values(rows):
             parts.append("revision 1")
         return "".join(joblib.hash(part, "sha1", coerce_mmap=True) for part in parts)
@@ -162,20 +174,22 @@ class Space:
 
     def read(self, X: Any, validate: Validator) -> Measures:
         """Check and pack more data."""
+        normalize = self.parameters.normalize
         if isinstance(self.geometry, CloudGeometry):
-            clouds = read_clouds(X)
+            clouds = read_clouds(X, not normalize)
             require_same(self.columns, clouds.columns)
             found, needed = clouds.points.shape[1], self.geometry.points.shape[1]
-            if found != needed:
+            if found != needed and len(clouds.points):
                 raise ValueError(
                     f"These clouds have {found} dimensions, but the others have {needed}."
                 )
-            self.geometry.ground.check(clouds.points)
-            return pack_clouds(clouds.points, clouds.weights, clouds.indptr)
+            points = clouds.points.reshape(-1, needed)
+            self.geometry.ground.check(points)
+            return pack_clouds(points, clouds.weights, clouds.indptr, normalize)
         matrix, shape = read_matrix(X, validate)
         require_same(self.columns, columns_of(X))
         self.parameters.check_shape(shape)
-        return pack_rows(matrix, self._column_order)
+        return pack_rows(matrix, self._column_order, normalize)
 
     def warn_if_stopped(self, tally: Tally) -> None:
         """Count the pairs that ``max_iter`` cut short, unless ``tol=0`` asked for that."""
@@ -187,16 +201,16 @@ class Space:
                 ConvergenceWarning,
             )
 
-
-def warn_of_empty_rows(consequence: str = FAR_FROM_ALL, **named: Measures) -> None:
-    """Name the all-zero rows of each input, in one warning."""
-    parts = []
-    for name, measures in named.items():
-        if (empty := np.flatnonzero(measures.sizes == 0)).size:
-            more = f" and {len(empty) - 10} more" if len(empty) > 10 else ""
-            listed = f"{name} has all-zero rows: {', '.join(map(str, empty[:10]))}{more}"
-            parts.append(listed if len(empty) > 1 else f"row {empty[0]} of {name} is all zero")
-    if parts:
-        warn(
-            f"Some samples have no mass: {', and '.join(parts)}. Such all-zero rows {consequence}."
-        )
+    def warn_of_empty_rows(self, consequence: str = FAR_FROM_ALL, **named: Measures) -> None:
+        """Name the all-zero rows of each input, in one warning, unless they are ordinary."""
+        parts = []
+        for name, measures in named.items():
+            if (empty := np.flatnonzero(measures.sizes == 0)).size:
+                more = f" and {len(empty) - 10} more" if len(empty) > 10 else ""
+                listed = f"{name} has all-zero rows: {', '.join(map(str, empty[:10]))}{more}"
+                parts.append(listed if len(empty) > 1 else f"row {empty[0]} of {name} is all zero")
+        if parts and self.parameters.normalize:
+            warn(
+                f"Some samples have no mass: {', and '.join(parts)}. Such all-zero rows "
+                f"{consequence}."
+            )

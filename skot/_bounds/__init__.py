@@ -11,6 +11,7 @@ from skot._metrics import Metric, Prepared
 from skot._metrics.divergence import SinkhornDivergence
 from skot._metrics.emd import EMD
 from skot._metrics.line import LineEMD
+from skot._metrics.one_axis import OneAxis
 from skot._metrics.sinkhorn import Sinkhorn
 from skot._solvers.entropic.settings import LEAST_TOL
 
@@ -24,7 +25,7 @@ _MOST_BINS_TO_SCREEN = 4096  # beyond it, an exact solve takes longer than Sinkh
 def make_index(metric: Metric, train: Prepared) -> Index | None:
     """Return what bounds distances to ``train`` from below, or None if a scan is better."""
     sizes = train.measures.sizes
-    if not sizes.any():
+    if not sizes.any() or isinstance(metric, OneAxis):
         return None
     if isinstance(metric, LineEMD):
         return None if metric.is_filled(sizes).mean() > 0.5 else LineIndex(metric, train)
@@ -32,6 +33,8 @@ def make_index(metric: Metric, train: Prepared) -> Index | None:
         return _exact_index(metric, metric, train, 0.0)
     if not isinstance(metric, Sinkhorn) or metric.settings.max_iter is not None:
         return None  # a plan that is cut short can cost less than the exact one
+    if metric.unbalanced:
+        return None
     if isinstance(metric, SinkhornDivergence):
         plain = metric.settings.objective and not metric.regularizer and metric.device.is_numpy
         has_matrix = metric.geometry.matrix is not None
@@ -46,7 +49,8 @@ def _exact_index(metric: Metric, exact: EMD, train: Prepared, tol: float) -> Ind
     geometry = exact.geometry
     if isinstance(geometry, PointGeometry):
         is_sparse = train.measures.sizes.mean() < _DOCUMENT_FILL * geometry.n_bins
-        if geometry.shares_bins and geometry.points.shape[1] > _FEW_DIMENSIONS and is_sparse:
+        is_text = geometry.shares_bins and geometry.points.shape[1] > _FEW_DIMENSIONS and is_sparse
+        if is_text and not exact.keeps_totals:
             return DocumentIndex(metric, exact, train, tol)
         if geometry.matrix is None:
             return CloudIndex(metric, exact, train, tol)

@@ -40,24 +40,28 @@ class BankIndex(ExactIndex):
         i, j = np.random.default_rng(0).choice(rows, (2, n_pairs))
         results = exact.solve_net(train.measures, train.measures, i, j)
         self.tally = Tally.of(results)
-        g = self.witnesses(i, train.measures.side, i, results.left_potential).g
+        g = self.witnesses(i, train.measures.side, i, results.left_potential, slack=0.0).g
         f = -g if geometry.is_metric else self._transform_back(g)
         # Under a symmetric cost each pair of potentials also serves the other way round.
         f, g = np.concatenate([[f, g], [g, f] if geometry.is_symmetric else [f, g]], axis=1)
-        slack = self.slack * (abs(f).max(axis=1) + abs(g).max(axis=1))
-        self.f, self.row_terms = f.T.copy(), train.measures.to_sparse(len(self.cost)) @ g.T - slack
+        f, g = (x - self.slack * abs(x).max(axis=1, keepdims=True) for x in (f, g))
+        self.f, self.row_terms = f.T.copy(), train.measures.to_sparse(len(self.cost)) @ g.T
 
-    def witnesses(self, q: Ints, X: Side, rows: Ints, f: Floats) -> Witnesses:
+    def witnesses(self, q: Ints, X: Side, rows: Ints, f: Floats, slack: float) -> Witnesses:
         """Turn the potentials that were solved for ``X[rows]`` into bounds."""
         out = new_witnesses(q, len(self.cost))
-        exact_witnesses(self.cost, self.exact.geometry.is_metric, self.slack, X, rows, f, out)
+        exact_witnesses(
+            self.cost, self.exact.geometry.is_metric, self.exact.loss_cost, slack, X, rows, f, out
+        )
         return out
 
     def _transform_back(self, g: Floats) -> Floats:
         n_bins, first_row = len(self.cost), np.zeros(len(g), np.int64)
         every_bin = Side.of_one_row(np.ones(n_bins))
         out = new_witnesses(first_row, n_bins)
-        exact_witnesses(self.cost.T.copy(), False, 0.0, every_bin, first_row, g, out)
+        exact_witnesses(
+            self.cost.T.copy(), False, self.exact.loss_cost, 0.0, every_bin, first_row, g, out
+        )
         return out.g
 
     def probe(self, X: Prepared, queries: Ints) -> Probe:
@@ -75,5 +79,7 @@ class _BankProbe(ExactProbe):
 
     def tighten(self, frontier: Frontier, limits: Floats) -> None:
         q, f = self.latest
-        witnesses = self.index.witnesses(q, self.X.measures.side, self.queries[q], f)
+        witnesses = self.index.witnesses(
+            q, self.X.measures.side, self.queries[q], f, self.index.slack
+        )
         apply_witnesses(frontier, self.train, np.zeros(len(self.train)), witnesses)

@@ -16,6 +16,7 @@ from skot._core.measures import Measures
 from skot._geometry import PointGeometry
 from skot._metrics.base import Metric, Prepared
 from skot._metrics.emd import EMD
+from skot._solvers.problem import ROUNDING
 
 _ARCS_AT_ONCE, _MOST_ARCS = 2**17, 2**22
 _MANY_LEFT = 16
@@ -36,7 +37,8 @@ class CloudIndex(ExactIndex):
         assert isinstance(exact.geometry, PointGeometry)
         self.geometry = exact.geometry
         geometry, rows = self.geometry, train.measures
-        is_euclidean = geometry.ground.is_euclidean and geometry.power in (1, 2)
+        moves_all = not exact.is_partial  # which ascent and projections rely on
+        is_euclidean = moves_all and geometry.ground.is_euclidean and geometry.power in (1, 2)
         self.ascent = self.bound = None
         is_filled = geometry.shares_bins and rows.sizes.mean() * _FILL > geometry.n_bins
         self.fills_bins = is_filled and geometry.norm is not None
@@ -45,7 +47,7 @@ class CloudIndex(ExactIndex):
         if is_euclidean and not geometry.shares_bins and rows.sizes.max() <= MOST_POINTS:
             self.ascent, self.least_batch = AscentBound(geometry, rows), 1
         pays = geometry.points.shape[1] <= _FEW_DIMENSIONS and rows.sizes.mean() > _FEW_POINTS
-        if geometry.power >= 1 and (pays or not self.ascent):
+        if moves_all and geometry.power >= 1 and (pays or not self.ascent):
             self.bound = ProjectionBound(geometry, rows)
 
     def probe(self, X: Prepared, queries: Ints) -> Probe:
@@ -56,6 +58,9 @@ class _CloudProbe(ExactProbe):
     index: CloudIndex
 
     def first_bounds(self) -> Floats:
+        if self.metric.keeps_totals:
+            own, others = self.X.measures.totals[self.queries, None], self.train.measures.totals
+            return self.metric.loss_cost * (abs(own - others) - ROUNDING * (own + others))
         if self.index.bound is None:
             return np.zeros((len(self.queries), len(self.train)))
         return self.index.bound(self.X.measures, self.queries) - self.margin
@@ -90,27 +95,28 @@ class _CloudProbe(ExactProbe):
             if size > self.index.least_batch and limits[q] < np.inf and len(f):
                 self._raise(q, f, frontier.rows[q, :size], frontier.lower[q, :size], limits[q])
 
-    def _witnesses(self, q: int, f: Floats, Y: Measures, cols: Indices) -> Witnesses:
+    def _witnesses(self, q: int, f: Floats, Y: Measures, cols: Indices, slack: float) -> Witnesses:
         """Extend potentials on a query's bins to some bins of ``Y``."""
         index, X = self.index, self.X.measures
         (bins, a), geometry = X.side.row(self.queries[q]), index.geometry
-        out = new_witnesses(np.zeros(len(f), np.int64), len(cols))
+        out, loss_cost = new_witnesses(np.zeros(len(f), np.int64), len(cols)), index.exact.loss_cost
         if geometry.norm and (len(a) > _MANY_POINTS or len(a) * len(cols) > _MOST_ARCS):
-            out.g[:] = geometry.point_costs(X, bins, Y, cols).c_transforms(f)
-            out.offset[:] = (f - index.slack * abs(f)) @ a - index.slack * abs(out.g).max(axis=1)
+            g = np.minimum(geometry.point_costs(X, bins, Y, cols).c_transforms(f), loss_cost)
+            out.g[:] = g - slack * abs(g).max(axis=1, keepdims=True)
+            out.offset[:] = (f * (1 - slack * np.sign(f))) @ a
         else:
             cost = geometry.costs(geometry.places(X, bins), geometry.places(Y, cols))
-            exact_witnesses(cost, False, index.slack, Side.of_one_row(a), out.query, f, out)
+            exact_witnesses(cost, False, loss_cost, slack, Side.of_one_row(a), out.query, f, out)
         return out
 
     def _raise(self, q: int, f: Floats, rows: Ints, lower: Floats, limit: float) -> None:
         geometry, X, train = self.index.geometry, self.X.measures, self.train.measures
-        bins = X.side.row(self.queries[q])[0]
+        bins, slack = X.side.row(self.queries[q])[0], self.index.slack
         if geometry.shares_bins and geometry.is_metric:
-            f = -self._witnesses(q, f, X, bins).g  # mass that stayed put has no potential yet
+            f = -self._witnesses(q, f, X, bins, 0.0).g  # mass that stayed put has no potential yet
         step = max(1, _ARCS_AT_ONCE * len(train) // (len(bins) * len(train.bins)))
         if self.index.fills_bins:  # so one transform serves all rows
-            found = self._witnesses(q, f, train, np.arange(geometry.n_bins, dtype=np.uint32))
+            found = self._witnesses(q, f, train, np.arange(geometry.n_bins, dtype=np.uint32), slack)
             sums = train.take(rows).to_sparse(geometry.n_bins) @ found.g.T
             np.maximum(lower, (sums + found.offset).max(axis=1), out=lower)
             return
@@ -119,7 +125,7 @@ class _CloudProbe(ExactProbe):
             if start >= _TRIAL_ROWS and (lower[:start] > limit).mean() < _WORTHWHILE_SHARE:
                 return
             indptr, entries = train.entries(rows[start : start + step])
-            found = self._witnesses(q, f, train, train.bins[entries])
+            found = self._witnesses(q, f, train, train.bins[entries], slack)
             sums = np.add.reduceat(found.g * train.weights[entries], indptr[:-1], axis=1)
             part = lower[start : start + step]
             np.maximum(part, (sums + found.offset[:, None]).max(axis=0), out=part)

@@ -55,6 +55,8 @@ class _DocumentProbe(ExactProbe):
         self.block = geometry.block(
             self.train.measures, index.words, X.measures, own, backwards=True
         )
+        if index.exact.is_partial:  # between equal totals, that is transport at a capped cost
+            np.minimum(self.block.cost, 2 * index.exact.loss_cost, out=self.block.cost)
 
     def first_bounds(self) -> Floats:
         return nearest_partner_bounds(self.block, self.index.by_word) - self.margin
@@ -73,7 +75,7 @@ class _DocumentProbe(ExactProbe):
             self.train.measures,
             self.queries[q],
         )
-        if exact.goes_by_points(X.sizes[own], train.sizes[rows]).any():
+        if exact.is_partial or exact.goes_by_points(X.sizes[own], train.sizes[rows]).any():
             return exact.solve(X, train, own, rows)  # the block would give other last digits
         swapped = exact.swaps(X, train, own, rows)
         return exact_pairs(self.block, Pairs(rows, q, ~swapped))

@@ -1,7 +1,8 @@
 """Lower bounds from duality.
 
 If ``f[i] + g[j] <= cost[i, j]`` everywhere, no plan from ``a`` to ``b`` costs less than
-``a @ f + b @ g``. So one solved pair's potentials bound all other pairs.
+``a @ f + b @ g``. So one solved pair's potentials bound all other pairs. In partial transport,
+both must also be at most the cost of losing mass.
 """
 
 import math
@@ -45,10 +46,10 @@ def new_witnesses(query: Ints, n_bins: int) -> Witnesses:
 
 
 @helper
-def _c_transform(cost: Floats, bins: Indices, f: Floats, g: Floats) -> None:
-    """Write the largest ``g`` that is feasible with ``f``, where ``-inf`` binds nothing."""
+def _c_transform(cost: Floats, bins: Indices, f: Floats, ceiling: float, g: Floats) -> None:
+    """Write the largest ``g`` up to ``ceiling`` that fits ``f``; there ``-inf`` binds nothing."""
     for j in range(len(g)):
-        g[j] = math.inf
+        g[j] = ceiling
     for t in range(len(bins)):
         if f[t] > -math.inf:
             row, whole = bins[t], len(g) & -WIDTH
@@ -60,7 +61,14 @@ def _c_transform(cost: Floats, bins: Indices, f: Floats, g: Floats) -> None:
 
 @kernel
 def exact_witnesses(
-    cost: Floats, is_metric: bool, slack: float, X: Side, rows: Ints, f: Floats, out: Witnesses
+    cost: Floats,
+    is_metric: bool,
+    loss_cost: float,
+    slack: float,
+    X: Side,
+    rows: Ints,
+    f: Floats,
+    out: Witnesses,
 ) -> None:
     """Extend each ``f[k]``, solved on the bins of ``X[rows[k]]``, to a bound on all rows.
 
@@ -68,7 +76,7 @@ def exact_witnesses(
     """
     for k in range(len(rows)):
         first, last, g = X.indptr[rows[k]], X.indptr[rows[k] + 1], out.g[k]
-        _c_transform(cost, X.bins[first:last], f[k], g)
+        _c_transform(cost, X.bins[first:last], f[k], loss_cost, g)
         offset = size = 0.0
         for j in range(len(g)):
             g[j] = g[j] if g[j] < math.inf else 0.0  # no mass moved
@@ -77,7 +85,9 @@ def exact_witnesses(
             # Under a metric, this also covers the bins whose mass stayed put.
             potential = -g[X.bins[t]] if is_metric else f[k, t - first]
             offset += X.weights[t] * (potential - slack * abs(potential))
-        out.offset[k] = offset - slack * size
+        for j in range(len(g)):
+            g[j] -= slack * size
+        out.offset[k] = offset
 
 
 @kernel
@@ -95,7 +105,7 @@ def entropic_witnesses(
     terms, sums = scratch[0], scratch[1]
     for k in range(len(rows)):
         first, last, g = X.indptr[rows[k]], X.indptr[rows[k] + 1], out.g[k]
-        _c_transform(cost, X.bins[first:last], f[k], g)  # lower, but never underflows
+        _c_transform(cost, X.bins[first:last], f[k], math.inf, g)  # lower, but never underflows
         offset = 0.0
         for t in range(first, last):
             terms[t - first], offset = f[k, t - first], offset + X.weights[t] * f[k, t - first]

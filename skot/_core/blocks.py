@@ -12,6 +12,13 @@ def flat_cost(cost: Floats) -> Floats:
     return cost.ravel() if cost.flags.writeable else cost.flatten()
 
 
+def with_spare_bins(cost: Floats, loss_cost: float) -> Floats:
+    """Add a last row and column at ``loss_cost`` from all others, and at 0 from each other."""
+    padded = np.empty((len(cost) + 1, cost.shape[1] + 1))
+    padded[:-1, :-1], padded[-1], padded[:, -1], padded[-1, -1] = cost, loss_cost, loss_cost, 0.0
+    return padded
+
+
 class Side(NamedTuple):
     """Sparse rows of masses. Bin ``k`` starts at ``k * stride`` in the flat cost matrix."""
 
@@ -46,13 +53,15 @@ class Block(NamedTuple):
     """A flat cost matrix, with ``left`` on its rows and ``right`` on its columns.
 
     ``twin[k]`` is the column at the same place as row ``k``, if mass that both sides
-    hold there may stay put. Otherwise it is the number of columns.
+    hold there may stay put. Otherwise it is the number of columns. The last row and column
+    may be spare bins, from which mass is created and to which it is destroyed.
     """
 
     cost: Floats
     twin: Indices
     left: Side
     right: Side
+    has_spares: bool = False
 
     @property
     def matrix(self) -> Floats:
@@ -67,6 +76,11 @@ class Block(NamedTuple):
     def moving_all(self) -> "Block":
         """Let no mass stay put unsolved, so that every bin gets a potential and its arcs."""
         return self._replace(twin=np.full_like(self.twin, self.n_columns))
+
+    def with_spares(self, padded: Floats) -> "Block":
+        """Use these costs, from `with_spare_bins`."""
+        twin, left = np.append(self.twin, self.twin[-1]), self.left._replace(stride=padded.shape[1])
+        return Block(padded.ravel(), twin, left, self.right, True)
 
     @classmethod
     def of_one_pair(cls, a: Floats, b: Floats, cost: Floats) -> "Block":

@@ -1,4 +1,4 @@
-"""A vector exponential, and the soft minimum built on it."""
+"""A vector exponential and logarithm, and the soft minimum."""
 
 import math
 from typing import Any
@@ -26,6 +26,7 @@ LEAST_EXPONENT = -650.0
 _ROUNDER = 1.5 * 2.0**52  # adding this leaves the nearest integer in the low bits
 _LOG2_HIGH, _LOG2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 _TAYLOR = tuple(1 / math.factorial(k) for k in range(12, -1, -1))
+_ARTANH = tuple(2 / k for k in range(19, 0, -2))
 _NEGLIGIBLE = -40.0  # an exponent whose power is below the rounding error of 1
 
 
@@ -39,6 +40,18 @@ def exp(x: Any) -> Any:
         series = fma(series, rest, splat(coefficient))
     power = as_floats(as_bits(series) + (as_bits(rounded) << splat(52)))
     return where(x > splat(LEAST_EXPONENT), power, splat(0.0))
+
+
+@helper
+def log(x: Any) -> Any:
+    """Return the logarithm to two units in the last place, for positive, normal lanes."""
+    exponent = (as_bits(x) - as_bits(splat(math.sqrt(0.5)))) >> splat(52)
+    mantissa, one = as_floats(as_bits(x) - (exponent << splat(52))), splat(1.0)
+    ratio, series = (mantissa - one) / (mantissa + one), splat(0.0)
+    for coefficient in _ARTANH:
+        series = fma(series, ratio * ratio, splat(coefficient))
+    doublings = as_floats(exponent + as_bits(splat(_ROUNDER))) - splat(_ROUNDER)
+    return fma(doublings, splat(math.log(2)), series * ratio)
 
 
 @kernel

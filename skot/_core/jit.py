@@ -21,11 +21,7 @@ def source_digest(package: Path) -> str:
     digest = hashlib.sha256()
     for path in sorted(package.rglob("*.py")):
         source = path.read_bytes()
-        if (
-            path.stem in ("blocks", "problem", "units")
-            or b"numba" in source
-            or b"skot._core.jit" in source
-        ):
+        if path.stem in ("blocks", "units") or b"numba" in source or b"skot._core.jit" in source:
             digest.update(source)
     return digest.hexdigest()[:8]
 

@@ -1,7 +1,7 @@
-"""Users' rows in one packed form: sparse, and scaled to sum 1."""
+"""Users' rows in one packed form: sparse, and as a rule scaled to sum 1."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +10,8 @@ from scipy import sparse
 
 from skot._core.arrays import Floats, Indices, Ints
 from skot._core.blocks import Side
+
+_MOST_MASS = 1e100  # in a bin; products of totals and costs must stay in range
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +41,16 @@ class Measures:
     def sizes(self) -> Ints:
         """The number of non-empty bins in each row."""
         return np.diff(self.indptr)
+
+    @cached_property
+    def totals(self) -> Floats:
+        """Each row's mass."""
+        return row_reduce(np.add, self.weights, self.indptr)
+
+    @cached_property
+    def shares(self) -> "Measures":
+        """The rows, scaled to sum 1."""
+        return replace(self, weights=self.weights / np.repeat(self.totals, self.sizes))
 
     @cached_property
     def keys(self) -> Ints:
@@ -97,32 +109,43 @@ def row_reduce(operation: np.ufunc, values: Any, indptr: Ints) -> Any:
     return out
 
 
-def pack_rows(X: Any, column_order: Ints | None = None) -> Measures:
+def pack_rows(X: Any, column_order: Ints | None = None, normalize: bool = True) -> Measures:
     """Pack a finite, non-negative matrix, dense or sparse, leaving it unchanged."""
     rows = sparse.csr_array(X if column_order is None else X[:, column_order], copy=True)
     rows.sum_duplicates()
     rows.eliminate_zeros()
-    sizes = np.diff(rows.indptr)
-    # A power of two changes no digit, and keeps the sum from overflowing.
-    exponents = np.frexp(row_reduce(np.maximum, rows.data, rows.indptr))[1]
-    rows.data = np.ldexp(rows.data, -np.repeat(exponents, sizes))
-    rows.data /= np.repeat(row_reduce(np.add, rows.data, rows.indptr), sizes)
-    rows.eliminate_zeros()
+    if normalize:
+        sizes = np.diff(rows.indptr)
+        # A power of two changes no digit, and keeps the sum from overflowing.
+        exponents = np.frexp(row_reduce(np.maximum, rows.data, rows.indptr))[1]
+        rows.data = np.ldexp(rows.data, -np.repeat(exponents, sizes))
+        rows.data /= np.repeat(row_reduce(np.add, rows.data, rows.indptr), sizes)
+        rows.eliminate_zeros()
+    elif rows.data.max(initial=0) > _MOST_MASS:
+        raise ValueError(f"normalize=False takes masses of up to {_MOST_MASS:g}. Rescale them.")
     return Measures(rows.indptr.astype(np.int64), rows.indices.astype(np.uint32), rows.data)
 
 
-def pack_cloud_weights(points: Floats, weights: Floats, indptr: Ints) -> tuple[Measures, Ints]:
+def pack_cloud_weights(
+    points: Floats, weights: Floats, indptr: Ints, normalize: bool = True
+) -> tuple[Measures, Ints]:
     """Pack clouds' weights, and return each entry's point. Points on a line are sorted."""
     order = np.arange(len(weights))
     if points.shape[1] == 1:
         order = np.lexsort((points[:, 0], np.repeat(np.arange(len(indptr) - 1), np.diff(indptr))))
-    rows = pack_rows(sparse.csr_array((weights[order], np.arange(len(weights)), indptr)))
+    rows = pack_rows(
+        sparse.csr_array(
+            (weights[order], np.arange(len(weights)), indptr), (len(indptr) - 1, len(weights))
+        ),
+        None,
+        normalize,
+    )
     return rows, order[rows.bins]
 
 
-def pack_clouds(points: Floats, weights: Floats, indptr: Ints) -> Measures:
+def pack_clouds(points: Floats, weights: Floats, indptr: Ints, normalize: bool = True) -> Measures:
     """Pack checked clouds, leaving them unchanged."""
-    rows, kept = pack_cloud_weights(points, weights, indptr)
+    rows, kept = pack_cloud_weights(points, weights, indptr, normalize)
     places = points.take(kept, axis=0).astype(np.float64, copy=False)
     places += 0.0  # -0.0 becomes 0.0
     return Measures(rows.indptr, np.arange(len(kept), dtype=np.uint32), rows.weights, places)
@@ -146,28 +169,30 @@ def join(parts: Sequence[Measures]) -> Measures:
     return Measures(indptr, np.arange(len(weights), dtype=np.uint32), weights, points)
 
 
-def one_cloud(points: Floats, weights: Floats | None = None) -> Measures:
+def one_cloud(points: Floats, weights: Floats | None = None, normalize: bool = True) -> Measures:
     """Pack one cloud, by default with equal masses."""
-    return pack_clouds(
-        points, np.ones(len(points)) if weights is None else weights, np.array([0, len(points)])
-    )
+    weights = np.ones(len(points)) if weights is None else weights
+    return pack_clouds(points, weights, np.array([0, len(points)]), normalize)
 
 
-def distinct_rows(rows: Measures, weights: Floats) -> tuple[Ints, Floats]:
+def distinct_rows(
+    rows: Measures, weights: Floats, keep_empty: bool = False, classes: Ints | None = None
+) -> tuple[Ints, Floats]:
     """Return the first copy of each row that has mass and weight, and its copies' total weight.
 
-    Their order depends on neither the given order, nor the unit and origin of any points.
+    Equal rows of different ``classes`` are not copies. The result's order depends on neither the
+    given one, nor the unit and origin of any points.
     """
-    kept = np.flatnonzero((weights > 0) & (rows.sizes > 0))
+    kept = np.flatnonzero((weights > 0) & ((rows.sizes > 0) | keep_empty))
     if rows.points is None:
         features = np.cos(rows.bins.astype(float) ** 2)
     else:
         features = np.einsum("ij,j->i", rows.points, np.cos(np.arange(rows.points.shape[1])))
         used = features[rows.entries(kept)[1]]
-        features = np.exp(((features - used.min()) / (np.ptp(used) or 1.0)).clip(0, 1))
+        low = used.min() if used.size else 0.0
+        features = np.exp(((features - low) / ((used.max(initial=low) - low) or 1.0)).clip(0, 1))
     places = row_reduce(np.add, features * rows.weights, rows.indptr)
-    kept = kept[np.lexsort((rows.keys[kept], places[kept]))]
-    is_first = np.concatenate(
-        [[True], (np.diff(places[kept]) != 0) | (np.diff(rows.keys[kept]) != 0)]
-    )
+    keys = [rows.keys, places] if classes is None else [classes, rows.keys, places]
+    kept = kept[np.lexsort([key[kept] for key in keys])]
+    is_first = np.append(True, np.any([np.diff(key[kept]) != 0 for key in keys], axis=0))
     return kept[is_first], np.add.reduceat(weights[kept], np.flatnonzero(is_first))

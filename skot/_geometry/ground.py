@@ -10,6 +10,13 @@ from scipy.spatial import distance
 
 from skot._core.arrays import Floats, check_non_negative
 from skot._core.units import LEAST_COST, power_of_two
+from skot._geometry.curved import (
+    check_radians,
+    on_the_sphere,
+    periodic_distances,
+    periods_of,
+    wrapped,
+)
 from skot._geometry.euclidean import euclidean_distances
 
 # Each of these costs is a norm of the points' difference, raised to this degree.
@@ -29,12 +36,16 @@ _SPELLINGS = {
     "sqeuclidean": ("sqe", "sqeuclid"),
 }
 _FULL_NAMES = {spelling: name for name, spellings in _SPELLINGS.items() for spelling in spellings}
+#: A name, a function of two points, or ``{"period": ...}``.
+Cost = str | Callable[..., float] | dict[str, Any]
 #: Costs that ``cdist`` would scale by whichever points it is given.
 FITTED_COSTS = ("seuclidean", "mahalanobis")
 
 
-def cost_name(cost: str | Callable[..., float]) -> str | None:
+def cost_name(cost: Cost) -> str | None:
     """Return the full name of one of SciPy's costs, however it is given; else None."""
+    if isinstance(cost, dict):
+        return "periodic"
     if isinstance(cost, str):
         name = cost.lower().removeprefix("test_")  # SciPy's prefix for its slower versions
     elif getattr(distance, getattr(cost, "__name__", ""), None) is cost:
@@ -82,11 +93,13 @@ class GroundCost:
     ``degree`` is 0 unless the cost is a power of a norm.
     """
 
-    def __init__(self, cost: str | Callable[..., float], points: Floats) -> None:
+    def __init__(self, cost: Cost, points: Floats) -> None:
         self.name = cost_name(cost)
         self.degree = _DEGREES.get(self.name or "", 0)
         # ``cdist`` treats a function by its ``__name__``, which a partial does not have.
         self._cost = partial(cost) if self.name is None and callable(cost) else self.name
+        #: For each axis, if any wraps round. An open one has an infinite period.
+        self.periods = periods_of(self.name, cost, points.shape[1])
         self._options = _fixed_options(self.name, points)
         half_extent = float((points.max(axis=0) / 2 - points.min(axis=0) / 2).max())
         self.length_unit = safe_unit(half_extent, 2.0) if self.degree else 1.0
@@ -103,6 +116,11 @@ class GroundCost:
         return self.name in ("cosine", "correlation")
 
     @property
+    def distance_degree(self) -> int:
+        """The power to which the cost raises a distance, flat or curved; 0 if it does not."""
+        return self.degree if self.periods is None else 1
+
+    @property
     def has_zero_diagonal(self) -> bool:
         """Whether every point is known to be at cost 0 from itself."""
         return self.name not in (None, "russellrao")
@@ -114,10 +132,16 @@ class GroundCost:
                 f"The cosine cost is not defined for a zero vector, and point {filled.argmin()} "
                 "is one. Remove it, or use cost='euclidean'."
             )
+        if self.name == "haversine":
+            check_radians(points)
 
     def embed(self, points: Floats) -> Floats:
         """Return the points as `between` takes them."""
         points = np.asarray(points, np.float64)
+        if self.periods is not None:
+            return (
+                on_the_sphere(points) if self.name == "haversine" else wrapped(points, self.periods)
+            )
         if self.name == "correlation":
             points = points - points.mean(axis=1, keepdims=True)
         if self.is_angular:
@@ -133,6 +157,10 @@ class GroundCost:
         elif self.is_angular:
             # On unit vectors this form is exactly 0 from a point to itself.
             cost = euclidean_distances(x, y, True) / 2
+        elif self.name == "haversine":
+            cost = 2 * np.arcsin(np.minimum(euclidean_distances(x, y, False) / 2, 1.0))
+        elif self.periods is not None:
+            cost = periodic_distances(x, y, self.periods)
         else:
             try:
                 cost = distance.cdist(x, y, self._cost, **self._options)

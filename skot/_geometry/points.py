@@ -1,7 +1,7 @@
 """Geometries given by coordinates: lines, grids, embeddings and clouds."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from skot._core.arrays import Floats, Indices, Ints
 from skot._core.blocks import Block, Side
 from skot._core.measures import Measures
 from skot._geometry.base import Geometry, Patch
-from skot._geometry.ground import GroundCost, raise_to, safe_unit
+from skot._geometry.ground import Cost, GroundCost, raise_to, safe_unit
 from skot._geometry.kernels import StreamedKernel
 from skot._geometry.large.costs import MOST_CELL_DIMENSIONS, PointCosts
 from skot._geometry.large.norms import Norm
@@ -55,7 +55,7 @@ class PointGeometry(Geometry):
     def __init__(
         self,
         points: Floats,
-        cost: str | Callable[..., float],
+        cost: Cost,
         p: float,
         shape: tuple[int, ...] | None = None,
     ) -> None:
@@ -81,13 +81,24 @@ class PointGeometry(Geometry):
         """Whether the optimal plan is the one that keeps the points in order."""
         return self.points.shape[1] == 1 and self.power >= 1
 
+    @property
+    def circumference(self) -> float | None:
+        """The period in the unit of costs, if the points lie on a circle under a convex cost."""
+        periods = self.ground.periods
+        is_circle = periods is not None and len(periods) == 1 and periods[0] < math.inf
+        return (
+            float(periods[0] / self._cost_unit)
+            if periods is not None and is_circle and self.p >= 1
+            else None
+        )
+
     def coordinates(self, measures: Measures, bins: Indices) -> Floats:
         """Return where bins are, in a unit that makes a norm to the `power` the cost."""
         points = self.ground.embed(self.places(measures, bins))
         return (
             points
             if self._cost_unit == 1.0
-            else points / self._cost_unit ** (1 / self.ground.degree)
+            else points / self._cost_unit ** (1 / self.ground.distance_degree)
         )
 
     def costs(self, x: Floats, y: Floats) -> Floats:
@@ -152,7 +163,12 @@ class PointGeometry(Geometry):
         if self.ground.degree:
             others = self.points[:1] if X.points is None else _corners(X.points)
             return self._box_cost(np.vstack([self._corners, others]))
-        return float((2 / self._cost_unit) ** self.p) if self.ground.is_angular else math.inf
+        most = 2.0 if self.ground.is_angular else math.inf
+        if self.ground.periods is not None:
+            most = (
+                math.pi if self.ground.name == "haversine" else math.hypot(*self.ground.periods) / 2
+            )
+        return float((most / self._cost_unit) ** self.p)
 
     @property
     def may_forbid_routes(self) -> bool:
@@ -172,7 +188,7 @@ class PointGeometry(Geometry):
 
     @property
     def is_metric(self) -> bool:
-        return 0 < self.power <= 1
+        return 0 < self.p * self.ground.distance_degree <= 1
 
     @property
     def has_positive_kernel(self) -> bool:

@@ -34,14 +34,14 @@ def holds_clouds(X: Any) -> bool:
     return is_list and any(isinstance(sample, Cloud) for sample in X)
 
 
-def read_clouds(X: Any) -> Clouds:
+def read_clouds(X: Any, may_be_empty: bool = False) -> Clouds:
     """Check a sequence of clouds. The result may share their arrays."""
     if not isinstance(X, Clouds):
         X = as_samples(X)
     if sparse.issparse(X) or isinstance(X, Cloud | dict) or not hasattr(X, "__len__") or not len(X):
         raise ValueError("X must be a non-empty sequence of clouds.")
     X = _as_arrays(X) if isinstance(X, Clouds) else _join(X)
-    _check_values(X)
+    _check_values(X, may_be_empty)
     return X
 
 
@@ -92,15 +92,15 @@ def _join_points(tables: list[Any]) -> tuple[Floats, Ints]:
         for k, table in enumerate(tables)
     ]
     arrays = [points[:, None] if points.ndim == 1 else points for points in arrays]
-    dim = arrays[0].shape[1:]
+    dim = next((points for points in arrays if points.size), arrays[0]).shape[1:]
     for k, points in enumerate(arrays):
         if points.ndim != 2:
             raise ValueError(f"Cloud {k} must have shape (n_points, dim), not {points.shape}.")
         if points.size == 0:
-            raise ValueError(f"Cloud {k} is empty: a cloud needs at least one point.")
-        if points.shape[1:] != dim:
+            arrays[k] = np.empty((0, max(1, dim[0])))
+        elif points.shape[1:] != dim:
             raise ValueError(
-                f"Cloud {k} has {points.shape[1]} dimensions, but cloud 0 has {dim[0]}."
+                f"Cloud {k} has {points.shape[1]} dimensions, but an earlier one has {dim[0]}."
             )
     return np.concatenate(arrays, dtype=np.float64), np.cumsum([0, *map(len, arrays)])
 
@@ -134,9 +134,9 @@ def shared_columns(samples: Any, kind: str) -> Labels | None:
     return shared
 
 
-def _check_values(clouds: Clouds) -> None:
+def _check_values(clouds: Clouds, may_be_empty: bool) -> None:
     """Check all clouds at once, and name the first that is at fault."""
-    if not (sizes := clouds.sizes).all():
+    if not ((sizes := clouds.sizes).all() or may_be_empty):
         raise ValueError(f"Cloud {sizes.argmin()} is empty: a cloud needs at least one point.")
     if not np.isfinite(clouds.points).all():
         point = np.isfinite(clouds.points).all(axis=1).argmin()
@@ -145,5 +145,5 @@ def _check_values(clouds: Clouds) -> None:
             f"Cloud {clouds.indptr.searchsorted(point, 'right') - 1} contains {fault}."
         )
     least, most = (row_reduce(f, clouds.weights, clouds.indptr) for f in (np.minimum, np.maximum))
-    if not (sound := (least >= 0) & (most > 0) & (most < np.inf)).all():
+    if not (sound := (least >= 0) & ((most > 0) | may_be_empty) & (most < np.inf)).all():
         check_masses(clouds[sound.argmin()].weights, f"cloud {sound.argmin()}'s weights")

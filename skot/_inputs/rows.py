@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_non_negative
 from skot._geometry.ground import cost_name
 from skot._inputs.labels import Labels, as_labels, index_of, is_reordering, require_same
 from skot.cloud import Cloud, Clouds
+from skot.costs import Periodic, plain_periodic
 
 SUPPORT_CHOICES = (
     "support='line' for bins on a line, a shape such as (8, 8) for flattened images, 'grid' "
@@ -58,12 +59,14 @@ def check_support(support: Any) -> Any:
 
 
 def check_cost(cost: Any) -> Any:
-    """Return ``cost`` as a name, a callable or a square matrix."""
+    """Return ``cost`` as a name, a callable, a square matrix, or periods in a dict."""
+    if isinstance(cost, Periodic):
+        return plain_periodic(cost)
     if isinstance(cost, str) or callable(cost):
         return cost_name(cost) or cost
     if sparse.issparse(cost) or np.ndim(cost) != 2 or np.shape(cost)[0] != np.shape(cost)[1]:
         raise ValueError(
-            "cost must be a name, a callable or a dense (n_bins, n_bins) matrix, not "
+            "cost must be a name, a callable, a Periodic or a dense (n_bins, n_bins) matrix, not "
             f"{type(cost).__name__} of shape {np.shape(cost)}."
         )
     return check_array(cost, dtype=np.float64, copy=True, input_name="cost")

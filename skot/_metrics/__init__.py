@@ -8,14 +8,20 @@ from skot._metrics.divergence import SinkhornDivergence
 from skot._metrics.emd import EMD
 from skot._metrics.gaussian import Gaussian
 from skot._metrics.line import LineEMD
+from skot._metrics.one_axis import OneAxis
 from skot._metrics.sinkhorn import Sinkhorn
 from skot._metrics.sliced import Sliced
 
 
 def make_emd(geometry: Geometry, options: Options) -> Metric:
     """Return the fastest exact method for the geometry."""
-    if isinstance(geometry, PointGeometry) and geometry.is_convex_line:
-        return LineEMD(geometry, options)
+    if isinstance(geometry, PointGeometry):
+        is_partial = options.max_cost is not None
+        if geometry.is_convex_line and not is_partial:
+            return LineEMD(geometry, options)
+        is_plain_line = geometry.is_convex_line and geometry.power == 1
+        if is_plain_line if is_partial else geometry.circumference:
+            return OneAxis(geometry, options)
     return EMD(geometry, options)
 
 

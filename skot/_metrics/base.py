@@ -1,5 +1,6 @@
 """What all metrics share: empty rows, units, and one order for each symmetric pair."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -28,6 +29,9 @@ class Options(NamedTuple):
     seed: int = 0
     regularizer: Regularizer | None = None  # None is the entropy
     device: Device = Device()
+    max_cost: float | None = None
+    unbalanced: float | None = None
+    normalize: bool = True
 
 
 @dataclass(frozen=True)
@@ -68,9 +72,11 @@ class Metric(ABC):
     reg: float | None = None
     #: Set where no pair is ever asked for both ways round, so that none needs orienting.
     keeps_order = False
+    #: The cost of destroying or creating a unit of mass, in the geometry's unit.
+    loss_cost = math.inf
 
     def __init__(self, geometry: Geometry, options: Options) -> None:
-        self.geometry = geometry
+        self.geometry, self.keeps_totals = geometry, not options.normalize
 
     @property
     def is_symmetric(self) -> bool:
@@ -94,22 +100,21 @@ class Metric(ABC):
     def costs(self, X: Prepared, Y: Prepared, i: Ints, j: Ints) -> Results:
         """Solve the pairs ``X[i[k]]``, ``Y[j[k]]`` of non-empty rows, in the geometry's unit."""
 
-    @property
-    def empty_cost(self) -> float:
-        """The cost between an empty row and any other."""
-        return self.geometry.largest_cost or 1.0
+    def empty_costs(self, X: Prepared, Y: Prepared, i: Ints, j: Ints) -> Floats:
+        """Return the costs of pairs in which at least one row is empty."""
+        is_filled = X.measures.sizes[i] + Y.measures.sizes[j] > 0
+        if self.keeps_totals:
+            return self.loss_cost * (X.measures.totals[i] + Y.measures.totals[j])
+        return np.where(is_filled, min(self.geometry.largest_cost or 1.0, 2 * self.loss_cost), 0.0)
 
     def distances(self, X: Prepared, Y: Prepared, i: Ints, j: Ints) -> tuple[Floats, Tally]:
         """Return the distances between the rows ``X[i[k]]`` and ``Y[j[k]]``."""
-        x_filled, y_filled = X.measures.sizes[i] > 0, Y.measures.sizes[j] > 0
-        filled = x_filled & y_filled
+        filled = (X.measures.sizes[i] > 0) & (Y.measures.sizes[j] > 0)
         if filled.all():
             results = self.costs(X, Y, i, j)
             return self.geometry.to_distance(results.values), Tally.of(results)
-        values, tally = (
-            self.geometry.to_distance(np.where(x_filled | y_filled, self.empty_cost, 0.0)),
-            Tally(),
-        )
+        values, tally = np.empty(len(i)), Tally()
+        values[~filled] = self.geometry.to_distance(self.empty_costs(X, Y, i[~filled], j[~filled]))
         if filled.any():
             values[filled], tally = self.distances(X, Y, i[filled], j[filled])
         return values, tally

@@ -21,7 +21,11 @@ class SelfTerms(NamedTuple):
 
 
 class SinkhornDivergence(Sinkhorn):
-    """``O(a, b) - O(a, a) / 2 - O(b, b) / 2``, where ``O`` is the entropic objective."""
+    """``O(a, b) - O(a, a) / 2 - O(b, b) / 2``, where ``O`` is the entropic objective.
+
+    If it is unbalanced, the solver leaves out ``reg * total(a) * total(b)``. That adds the term
+    ``reg / 2 * (total(a) - total(b))**2``, which keeps the divergence from being negative.
+    """
 
     _reports_objective = True
 
@@ -47,6 +51,10 @@ class SinkhornDivergence(Sinkhorn):
             tally += Tally.of(results)
         return Prepared(measures, terms, tally)
 
+    def empty_costs(self, X: Prepared, Y: Prepared, i: Ints, j: Ints) -> Floats:
+        bias = (X.summary.objective[i] + Y.summary.objective[j]) / 2
+        return np.maximum(super().empty_costs(X, Y, i, j) - bias * self.keeps_totals, 0.0)
+
     def costs(
         self, X: Prepared, Y: Prepared, i: Ints, j: Ints, potentials: bool = False
     ) -> Results:
@@ -56,7 +64,8 @@ class SinkhornDivergence(Sinkhorn):
         out.status[:] |= X.summary.status[i] | Y.summary.status[j]
         suspects = (out.values < 0) & (out.status == CONVERGED)
         if suspects.any() and (self.regularizer or not self.geometry.has_positive_kernel):
-            least = out.values[suspects].min()
+            sizes = np.maximum(X.measures.totals[i] * Y.measures.totals[j], 1.0)
+            least = (out.values / sizes)[suspects].min()
             if least < -2 * self.accuracy:
                 raise ValueError(
                     f"The Sinkhorn divergence is negative ({least:.3g}): the kernel "

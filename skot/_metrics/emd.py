@@ -1,13 +1,16 @@
 """The earth mover's distance."""
 
+from functools import cached_property
+
 import numpy as np
 
-from skot._core.arrays import Flags, Ints
+from skot._core.arrays import Flags, Floats, Ints
+from skot._core.blocks import Block, with_spare_bins
 from skot._core.measures import Measures
-from skot._geometry import PointGeometry
+from skot._geometry import Geometry, PointGeometry
 from skot._geometry.ground import check_powers
 from skot._geometry.large.costs import PointCosts
-from skot._metrics.base import PlanMetric
+from skot._metrics.base import Options, PlanMetric
 from skot._metrics.plans import Plans
 from skot._solvers.exact.pairs import MOST_DENSE_SIZE, dense_size, exact_pairs
 from skot._solvers.multiscale.pairs import Row, solve_large
@@ -19,9 +22,36 @@ DENSE_SIZE_PER_AXIS = 1400  # with few axes, solving by levels pays sooner than 
 class EMD(PlanMetric):
     """The least cost of moving one row onto the other, by a dense or a multiscale simplex.
 
-    It ignores ``start``: a basis built from earlier potentials, even the optimal ones, seldom
-    takes fewer pivots than the greedy one.
+    Under ``max_cost``, its potentials are at most `loss_cost`, and so are feasible for rows of any
+    totals. It ignores ``start``: a basis built from earlier potentials, even the optimal ones,
+    seldom takes fewer pivots than the greedy one.
     """
+
+    def __init__(self, geometry: Geometry, options: Options) -> None:
+        super().__init__(geometry, options)
+        if options.max_cost is not None:
+            self.loss_cost = float(geometry.to_cost(np.array(options.max_cost))) / 2
+            if not 1e-200 < self.loss_cost < 1e200:
+                raise ValueError(
+                    f"max_cost={options.max_cost:g} is too far from the costs' own size: "
+                    "max_cost**p leaves the range of floats."
+                )
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether mass may be destroyed and created."""
+        return self.loss_cost < np.inf
+
+    @cached_property
+    def _matrix_with_spares(self) -> Floats | None:
+        matrix = self.geometry.matrix
+        return None if matrix is None else with_spare_bins(matrix, self.loss_cost)
+
+    def _with_spares(self, block: Block) -> Block:
+        whole = self._matrix_with_spares
+        return block.with_spares(
+            with_spare_bins(block.matrix, self.loss_cost) if whole is None else whole
+        )
 
     def goes_by_points(self, m: Ints | float, n: Ints | float) -> Flags:
         """Mark the pairs, with ``m`` and ``n`` bins, that are solved without their cost matrix."""
@@ -55,7 +85,7 @@ class EMD(PlanMetric):
 
         cancels = cancel and geometry.shares_bins and geometry.is_metric
         rows = Row(a, left if cancels else None), Row(b, right)
-        solve_large(*rows, costs_between, swapped, out, arcs, k)
+        solve_large(*rows, costs_between, self.loss_cost, swapped, out, arcs, k)
         check_powers(out.values[k : k + 1], geometry.p)
 
     def _solve(
@@ -79,6 +109,7 @@ class EMD(PlanMetric):
             some = rest[patch.where]
             pairs = Pairs(patch.left, patch.right, swapped[some])
             block = patch.block if cancel else patch.block.moving_all()
+            block = self._with_spares(block) if self.is_partial else block
             own = new_arcs(len(some), arcs.mass.shape[1])
             out.put(some, exact_pairs(block, pairs, potentials, own))
             arcs.put(some, own)

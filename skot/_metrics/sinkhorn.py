@@ -13,18 +13,23 @@ from skot._metrics.base import Options, PlanMetric
 from skot._metrics.dense_rows import DenseRows
 from skot._metrics.emd import EMD
 from skot._metrics.plans import Plans
+from skot._metrics.unbalanced import solve_unbalanced_pairs
 from skot._solvers.convex.pairs import ascent_pairs
 from skot._solvers.entropic.operators import solve_in_logs
 from skot._solvers.entropic.pairs import first_potential, sinkhorn_pairs
 from skot._solvers.entropic.settings import HUGE_REG, Settings
 from skot._solvers.problem import OUT_OF_RANGE, Pairs, Results, new_results
+from skot._solvers.unbalanced.pairs import Unbalanced
 
 DEFAULT_REG = 0.05  # of the mean cost
 _FLOATS_PER_ARC = 10  # the solver's matrices, and the plan with its indices
 
 
 class Sinkhorn(PlanMetric):
-    """``<P, C>`` for the plan that minimises ``<P, C> + reg * KL(P | a x b)``."""
+    """``<P, C>`` for the plan that minimises ``<P, C> + reg * KL(P | a x b)``.
+
+    If it is unbalanced, both include the penalties on the marginals.
+    """
 
     _reports_objective = False
 
@@ -38,14 +43,19 @@ class Sinkhorn(PlanMetric):
                 scaled = float(options.reg / unit)
             self.reg = options.reg or float(scaled * unit)
         scaled = min(max(scaled, 1e-305), 1e305)
-        objective = self._reports_objective and scaled < HUGE_REG * geometry.typical_costs.max()
+        objective = self._reports_objective and (
+            options.unbalanced or scaled < HUGE_REG * geometry.typical_costs.max()
+        )
         self.settings = Settings(
             scaled, options.tol, options.max_iter, bool(objective), geometry.spread
         )
         self.exact = EMD(geometry, options)
         self.regularizer, self.device = options.regularizer, options.device
-        self._dense_rows = None
-        if self.regularizer is None:
+        self._dense_rows = self.unbalanced = None
+        if options.unbalanced:
+            self.loss_cost = min(max(float(options.unbalanced / unit), 1e-200), 1e200)
+            self.unbalanced = Unbalanced(self.settings, self.loss_cost)
+        elif self.regularizer is None:
             self._dense_rows = DenseRows.where_useful(geometry, self.settings, self.device)
 
     @property
@@ -103,6 +113,11 @@ class Sinkhorn(PlanMetric):
         start: Results | None,
     ) -> Results:
         m, n, swapped = X.sizes[i], Y.sizes[j], self.swaps(X, Y, i, j)
+        if self.unbalanced:
+            pairs = Pairs(i, j, swapped)
+            return solve_unbalanced_pairs(
+                self.unbalanced, self.geometry, self.whole_kernel, X, Y, pairs, plans
+            )
         widths = (m.max(), n.max()) if potentials else ()
         out = new_results(len(i), *widths, plans=plans)
         out.status[:] = OUT_OF_RANGE

@@ -53,7 +53,7 @@ def block_means(x: Quantiles, out: Floats) -> None:
 
 
 @helper
-def _powered(gap: float, power: float) -> float:
+def powered(gap: float, power: float) -> float:
     if power == 1.0 or power == 2.0 or gap == 0.0:
         return abs(gap) if power == 1.0 else gap * gap
     return max(abs(gap) ** power, UNDERFLOWED)
@@ -67,7 +67,7 @@ def _merge(x: Quantiles, a: int, y: Quantiles, b: int, s: int, power: float) -> 
         x_level, y_level = x.level[s, i], y.level[s, j]
         level = min(x_level, y_level)
         mass = level - reached if level - reached > _ROUNDING * level else 0.0
-        value += mass * _powered(x.position[s, i] - y.position[s, j], power)
+        value += mass * powered(x.position[s, i] - y.position[s, j], power)
         reached = level
         i, j = i + np.uint64(x_level <= y_level), j + np.uint64(y_level <= x_level)
     return value
@@ -83,7 +83,7 @@ def _match_ranks(x: Quantiles, a: int, y: Quantiles, b: int, s: int, power: floa
         sums = sums + (gap * gap if power == 2.0 else max(gap, splat(0.0) - gap))
     value = total(sums)
     for k in range(whole, n):
-        value += _powered(x.position[s, i + k] - y.position[s, j + k], power)
+        value += powered(x.position[s, i + k] - y.position[s, j + k], power)
     return value / n
 
 
@@ -114,7 +114,7 @@ def quantile_plans(
             x_level, y_level = x.level[0, first + row], y.level[0, second + col]
             level = min(x_level, y_level)
             mass = level - reached if level - reached > _ROUNDING * level else 0.0
-            cost = _powered(x.position[0, first + row] - y.position[0, second + col], power)
+            cost = powered(x.position[0, first + row] - y.position[0, second + col], power)
             arcs.row[k, t], arcs.col[k, t], arcs.mass[k, t] = row, col, mass
             out.values[k] += mass * cost
             if row_is_new:

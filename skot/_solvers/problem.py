@@ -1,8 +1,10 @@
 """The arrays that all pair kernels read and write."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
 from skot._core.arrays import Flags, Floats, Indices, Ints
 from skot._core.blocks import Block
@@ -110,3 +112,14 @@ def oriented_shape(shape: tuple[int, ...], pairs: Pairs) -> tuple[int, int]:
     if pairs.swapped.all():
         return n, m
     return (max(m, n), max(m, n)) if pairs.swapped.any() else (m, n)
+
+
+@register_jitable
+def spare_masses(left: float, right: float, most: float) -> tuple[float, float, float]:
+    """Return the masses of a spare row and column that make partial transport a balanced problem.
+
+    Each can serve the other side's whole total. Both hold ``most`` more, so that the free arc
+    between them is always in use, and their potentials are 0. ``most`` is at least either
+    total. The third result is a power of two above the new totals.
+    """
+    return right + most, left + most, math.ldexp(4.0, math.frexp(most)[1])

@@ -12,10 +12,8 @@ from skot._core.arrays import Floats
 from skot._core.units import cost_spread, thinned
 from skot._solvers.convex.pairs import ascent_plan
 from skot._solvers.convex.regularizers import Entropy, Regularizer
-from skot._solvers.entropic.batched import Kernel
 from skot._solvers.entropic.pairs import sinkhorn_one
 from skot._solvers.entropic.settings import HUGE_REG, Settings
-from skot._solvers.entropic.unbalanced import unbalanced_plan_by_pot, unbalanced_potentials
 from skot._solvers.exact.pairs import exact_plan
 from skot._solvers.problem import CONVERGED
 
@@ -132,27 +130,3 @@ def solve_constrained(a: Floats, b: Floats, cost: Floats, most: float, tol: floa
         brentq(excess, low, high, xtol=1e-9) if bracketed else low if at_low <= 0 else high
     )
     return found._replace(objective=found.value)
-
-
-def solve_unbalanced(
-    a: Floats,
-    b: Floats,
-    cost: Floats,
-    penalty: float,
-    kernel: Kernel | None,
-    max_iter: int | None,
-    tol: float,
-) -> Solution:
-    """Solve with KL penalties in place of the marginals. Without a kernel, there is no entropy."""
-    reg = None
-    if kernel is None:
-        plan, f, g, n_iter = unbalanced_plan_by_pot(a, b, cost, penalty, tol)
-        converged, objective = True, 0.0
-    else:
-        reg = kernel.reg
-        f, g, n_iter, converged = unbalanced_potentials(a, b, kernel, penalty, max_iter, tol)
-        plan = np.exp((f[:, None] + g - cost) / reg + np.log(a)[:, None] + np.log(b))
-        objective = reg * kl_div(plan, np.outer(a, b) + 1e-320).sum()
-    objective += penalty * (kl_div(plan.sum(axis=1), a).sum() + kl_div(plan.sum(axis=0), b).sum())
-    value = float(np.vdot(plan, cost))
-    return Solution(plan, value, value + float(objective), f, g, n_iter, converged, reg)

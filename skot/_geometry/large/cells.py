@@ -32,11 +32,11 @@ def cell_shortlists(
     own: Floats,
     y: Floats,
     theirs: Floats,
-    hints: Indices | None,
+    hints: Indices,
     cap: float,
     tol: float,
 ) -> Ints:
-    """Return each ``x``'s shortlist by reduced cost. ``hints`` are good partners, if known.
+    """Return each ``x``'s shortlist by reduced cost. ``hints`` are as the solver gives them.
 
     It holds the best partner, or one within ``tol`` of it. ``y`` is in `cell_order`.
     """
@@ -51,8 +51,7 @@ def cell_shortlists(
     _fit_cells(norm, cells, n)
     out, stack = np.empty((len(x), LENGTH), np.int64), np.empty(WIDTH * (levels + 1), np.int64)
     scratch = stack, np.empty(len(stack)), np.empty(WIDTH)
-    hints = np.empty(0, np.uint32) if hints is None else hints
-    _search(norm, cells, x, own, hints, cap, tol, *scratch, stop_flag(), out)
+    _search(norm, cells, n, x, own, hints, cap, tol, *scratch, stop_flag(), out)
     check_stop()
     return out
 
@@ -71,6 +70,7 @@ def _fit_cells(norm: Norm, cells: Cells, n: int) -> None:
 def _search(
     norm: Norm,
     cells: Cells,
+    n: int,
     x: Floats,
     own: Floats,
     hints: Indices,
@@ -86,7 +86,7 @@ def _search(
     for i in range(len(x)):
         if stop[0]:
             return
-        hint = hints[i] if len(hints) else out[i - 1, 0] if i else 0
+        hint = hints[i] if hints[i] < n else out[i - 1, 0] if i else 0
         hinted = first_leaf + hint // _LEAF
         stack[0], stack[1], stack_bounds[0], stack_bounds[1] = -1, hinted, -math.inf, -math.inf
         shortlist, size, limit = empty_shortlist(), 2, math.inf

@@ -36,9 +36,9 @@ class PointCosts:
         return replace(self, x=self.x[rows], y=self.y[cols]), rows, cols
 
     def with_rows_paired(self, masses: Ints) -> "PointCosts":
-        x, pairs = self.x[::2].copy(), len(masses) // 2
+        x, pairs = self.x[: len(masses) : 2].copy(), len(masses) // 2
         shares = masses[1::2] / (masses[: 2 * pairs : 2] + masses[1::2])
-        x[:pairs] += shares[:, None] * (self.x[1::2] - x[:pairs])
+        x[:pairs] += shares[:, None] * (self.x[1 : 2 * pairs : 2] - x[:pairs])
         return replace(self, x=x)
 
     def between(self, rows: Indices, cols: Indices) -> Floats:
@@ -47,7 +47,7 @@ class PointCosts:
         return out
 
     def shortlists(
-        self, own: Floats, theirs: Floats, hints: Indices | None, cap: float, tol: float
+        self, own: Floats, theirs: Floats, hints: Indices, cap: float, tol: float
     ) -> Ints:
         if self.x.shape[1] <= MOST_CELL_DIMENSIONS or not self.norm.is_euclidean:
             return cell_shortlists(self.norm, self.x, own, self.y, theirs, hints, cap, tol)
@@ -63,13 +63,13 @@ class PointCosts:
     def c_transforms(self, potentials: Floats) -> Floats:
         """Return ``min(cost[i, j] - f[i])`` over ``i``, for each ``f``. ``-inf`` binds nothing."""
         out, n = np.empty((len(potentials), len(self.y))), len(self.y)
-        own = np.zeros((n, 2))
+        own, hints = np.zeros((n, 2)), np.full(n, len(self.x), np.uint32)
         cols = np.arange(n, dtype=np.uint32).repeat(LENGTH)
         for g, f in zip(out, potentials, strict=True):
             order = np.flatnonzero(f > -np.inf)
             order = order[cell_order(self.x[order])]
             costs, f = replace(self, x=self.x[order]), f[order]
-            best = costs.T.shortlists(own, np.column_stack([f, 0 * f]), None, np.inf, 0.0)
+            best = costs.T.shortlists(own, np.column_stack([f, 0 * f]), hints, np.inf, 0.0)
             rows = best.astype(np.uint32).ravel()
             g[:] = (costs.between(rows, cols) - f[rows]).reshape(n, LENGTH).min(axis=1)
         return out

@@ -177,7 +177,8 @@ def _ascend(
         for j in range(n):
             w.trial_v[j] = g[j]
         if by_newton:
-            find_step(s, m, n, caution * error * total / (n * scale), w)
+            w.leak[:n] = caution * error * total / (n * scale)
+            find_step(s, m, n, w)
             length, caution = 1.0, max(caution / 4.0, 1e-6)
         else:
             _balance(phi, cols, n, rows, m, total)

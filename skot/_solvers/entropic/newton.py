@@ -45,11 +45,11 @@ def _add_row(graph: Floats, target: int, source: int, factor: float, n: int) -> 
 
 
 @helper
-def find_step(s: Scaling, m: int, n: int, damping: float, w: Newton) -> None:
-    """Write the damped Newton direction to ``w.step``."""
+def find_step(s: Scaling, m: int, n: int, w: Newton) -> None:
+    """Write the Newton direction to ``w.step``. ``w.leak`` adds to the diagonal, and is used up."""
     graph, step, leak, share = w.graph, w.step, w.leak, len(w.graph) - 1
     for j in range(n):
-        step[j], leak[j] = s.b[j] - s.v[j] * s.column_sum[j], damping
+        step[j] = s.b[j] - s.v[j] * s.column_sum[j]
         for k in range(j & -WIDTH, n, WIDTH):
             store(graph, (j, k), splat(0.0))
     for i in range(m):
@@ -95,11 +95,10 @@ def _try_step(s: Scaling, m: int, n: int, length: float, w: Newton) -> float:
 @helper
 def newton_step(s: Scaling, m: int, n: int, error: float, caution: float, w: Newton) -> float:
     """Improve ``s.v``, just after a textbook sweep. Return the next step's caution."""
-    find_step(s, m, n, caution * error / n, w)
-    longest = 0.0
     for j in range(n):
-        longest = max(longest, abs(w.step[j]))
-    length = min(1.0, _LONGEST_STEP / longest)
+        w.leak[j] = caution * error / n
+    find_step(s, m, n, w)
+    length = first_length(w, n)
     for _ in range(30):
         # Close to the solution, the gain is smaller than its own rounding error.
         if _try_step(s, m, n, length, w) > -1e-14:
@@ -107,4 +106,19 @@ def newton_step(s: Scaling, m: int, n: int, error: float, caution: float, w: New
                 s.v[j] = w.trial_v[j]
             break
         length /= 2.0
+    return next_caution(caution, length)
+
+
+@helper
+def first_length(w: Newton, n: int) -> float:
+    """Return the share of the step to try first, which keeps the scalings in range."""
+    longest = 0.0
+    for j in range(n):
+        longest = max(longest, abs(w.step[j]))
+    return min(1.0, _LONGEST_STEP / longest)
+
+
+@helper
+def next_caution(caution: float, length: float) -> float:
+    """Damp less after a whole step, and more after a shortened one."""
     return max(caution / 4.0, 1e-4) if length == 1.0 else min(caution / length, 1e3)

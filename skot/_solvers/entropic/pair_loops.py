@@ -59,10 +59,8 @@ def _finish_dual(
 
 
 @helper
-def _finish(
-    s: Scaling, f: Dual, g: Dual, m: int, n: int, reg: float, swapped: bool, out: Results, k: int
-) -> float:
-    """Write a pair's potentials and plan, where wanted. Return its dual objective."""
+def write_plan(s: Scaling, m: int, n: int, swapped: bool, out: Results, k: int) -> None:
+    """Write a pair's plan, if plans are wanted."""
     for i in range(m if out.plan.size else 0):
         row, u = s.kernel[s.slot[i]], s.u[i]
         if swapped:
@@ -71,6 +69,14 @@ def _finish(
         else:
             for j in range(n):
                 out.plan[k, i, j] = row[j] * s.v[j] * u
+
+
+@helper
+def _finish(
+    s: Scaling, f: Dual, g: Dual, m: int, n: int, reg: float, swapped: bool, out: Results, k: int
+) -> float:
+    """Write a pair's potentials and plan, where wanted. Return its dual objective."""
+    write_plan(s, m, n, swapped, out, k)
     rows, cols = out.left_potential, out.right_potential
     if swapped:
         rows, cols = cols, rows
@@ -81,6 +87,49 @@ def _finish(
 def _fit_rows(s: Scaling, m: int) -> None:
     for i in range(0, m, WIDTH):
         store(s.u, i, load(s.a, i) / load(s.row_sum, i))
+
+
+@helper
+def load_onto_slab(
+    block: Block,
+    pairs: Pairs,
+    k: int,
+    request: Request,
+    slab: Slab,
+    s: Scaling,
+    f: Dual,
+    g: Dual,
+    n: int,
+    columns: int,
+) -> tuple[int, int, int]:
+    """Load a pair and its kernel. ``n`` and ``columns`` are the last pair's, and are returned."""
+    rows, x, cols, y = block.left, pairs.left[k], block.right, pairs.right[k]
+    if pairs.swapped[k]:
+        rows, x, cols, y = cols, y, rows, x
+    if columns != 2 * y + pairs.swapped[k]:
+        columns = 2 * y + pairs.swapped[k]
+        n = load_row(cols, y, request.least_mass, s.b, g.offset)
+    m = load_row(rows, x, request.least_mass, s.a, f.offset)
+    for i in range(m):
+        slot = s.slot[i] = rows.bins[rows.indptr[x] + i]
+        if slab.owner[slot] != columns:
+            slab.owner[slot] = columns
+            for j in range(padded(n)):
+                arc = f.offset[i] + g.offset[j]
+                s.kernel[slot, j] = slab.shared[arc]
+                slab.weighted[slot, j] = slab.shared[arc] * block.cost[arc]
+    for i in range(m, m + WIDTH):
+        s.slot[i] = s.slot[0]
+    return m, n, columns
+
+
+@helper
+def cost_on_slab(slab: Slab, s: Scaling, m: int, n: int) -> float:
+    """Return the transport cost of the plan in ``s``."""
+    value = splat(0.0)
+    for i in range(0, m, WIDTH):
+        value = fma(load(s.u, i), row_products(slab.weighted, s.slot, i, s.v, n), value)
+    return total(value)
 
 
 @kernel
@@ -99,23 +148,7 @@ def solve_on_shared_kernel(
     """Scale ``exp(-cost / reg)`` itself. ``order`` should group pairs by their columns."""
     columns, n = -1, 0
     for k in order:
-        rows, x, cols, y = block.left, pairs.left[k], block.right, pairs.right[k]
-        if pairs.swapped[k]:
-            rows, x, cols, y = cols, y, rows, x
-        if columns != 2 * y + pairs.swapped[k]:
-            columns = 2 * y + pairs.swapped[k]
-            n = load_row(cols, y, request.least_mass, s.b, g.offset)
-        m = load_row(rows, x, request.least_mass, s.a, f.offset)
-        for i in range(m):
-            slot = s.slot[i] = rows.bins[rows.indptr[x] + i]
-            if slab.owner[slot] != columns:
-                slab.owner[slot] = columns
-                for j in range(padded(n)):
-                    arc = f.offset[i] + g.offset[j]
-                    s.kernel[slot, j] = slab.shared[arc]
-                    slab.weighted[slot, j] = slab.shared[arc] * block.cost[arc]
-        for i in range(m, m + WIDTH):
-            s.slot[i] = s.slot[0]
+        m, n, columns = load_onto_slab(block, pairs, k, request, slab, s, f, g, n, columns)
         for j in range(padded(n)):
             s.v[j] = s.b[j] * slab.start[g.offset[j]] if slab.start.size else s.b[j]
         if request.textbook and not slab.start.size:
@@ -134,10 +167,7 @@ def solve_on_shared_kernel(
         if request.objective or out.left_potential.size:
             out.values[k] = _finish(s, f, g, m, n, schedule.reg, pairs.swapped[k], out, k)
         if not request.objective:
-            value = splat(0.0)
-            for i in range(0, m, WIDTH):
-                value = fma(load(s.u, i), row_products(slab.weighted, s.slot, i, s.v, n), value)
-            out.values[k] = total(value)
+            out.values[k] = cost_on_slab(slab, s, m, n)
 
 
 @kernel

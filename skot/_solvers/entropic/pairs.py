@@ -12,7 +12,7 @@ from skot._core.lanes import WIDTH, aligned
 from skot._solvers.entropic.log_domain import Dual, Schedule
 from skot._solvers.entropic.newton import new_newton
 from skot._solvers.entropic.pair_loops import Slab, solve_from_potentials, solve_on_shared_kernel
-from skot._solvers.entropic.scaling import SMALLEST_SUM, new_scaling
+from skot._solvers.entropic.scaling import SMALLEST_SUM, Scaling, new_scaling
 from skot._solvers.entropic.settings import SWEEPS_BEFORE_NEWTON, Method, Settings
 from skot._solvers.exact.pairs import exact_pairs
 from skot._solvers.problem import Pairs, Results, new_results, oriented_shape
@@ -27,6 +27,17 @@ def new_duals(m: int, n: int) -> tuple[Dual, Dual]:
     """Allocate both sides' potentials."""
     f, g = (Dual(np.zeros(size + WIDTH), np.zeros(size + WIDTH, np.uint32)) for size in (m, n))
     return f, g
+
+
+def new_slab(
+    block: Block, pairs: Pairs, shared: Floats, first_scale: Floats
+) -> tuple[Ints, Slab, Scaling]:
+    """Allocate for solves on a shared kernel. Also return the order that reuses it most."""
+    m, n = oriented_shape(pairs.widths(block), pairs)
+    slots = oriented_shape(block.matrix.shape, pairs)[0]
+    slab = Slab(shared, first_scale, aligned(slots, n), np.full(slots, -1))
+    order = np.argsort(np.where(pairs.swapped, ~pairs.left, pairs.right), kind="stable")
+    return order, slab, new_scaling(slots, m, n)
 
 
 def _solve_from(
@@ -79,10 +90,10 @@ def _solve_shared(
             first_scale = np.exp(first / settings.reg)
         first_scale[first_scale > 1 / SMALLEST_SUM] = np.nan  # fails just the pairs that use it
     m, n = oriented_shape(pairs.widths(block), pairs)
-    slots = oriented_shape(block.matrix.shape, pairs)[0]
-    slab = Slab(shared, first_scale, aligned(slots, n), np.full(slots, -1))
-    order = np.argsort(np.where(pairs.swapped, ~pairs.left, pairs.right), kind="stable")
-    state, schedule = new_scaling(slots, m, n), settings.schedule()
+    (order, slab, state), schedule = (
+        new_slab(block, pairs, shared, first_scale),
+        settings.schedule(),
+    )
     arguments = order, schedule, settings.request, slab, state, *new_duals(m, n), out
     steps = len(order) * m * n * schedule.max_sweeps
     run_stoppably(partial(solve_on_shared_kernel, block, pairs, *arguments), state.stop, steps)

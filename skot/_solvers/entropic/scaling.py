@@ -109,7 +109,8 @@ def _add_and_multiply(s: Scaling, done: int, i: int, n: int) -> Any:
 
 
 @helper
-def _add_rows(s: Scaling, i: int, n: int) -> None:
+def add_rows(s: Scaling, i: int, n: int) -> None:
+    """Add rows ``i .. i + 3``, times their ``u``, to the column sums."""
     r0, r1, r2, r3 = s.slot[i], s.slot[i + 1], s.slot[i + 2], s.slot[i + 3]
     u0, u1, u2, u3 = splat(s.u[i]), splat(s.u[i + 1]), splat(s.u[i + 2]), splat(s.u[i + 3])
     for j in range(0, n, WIDTH):
@@ -139,7 +140,7 @@ def _update_rows(s: Scaling, m: int, n: int, lag: int, relaxation: float) -> flo
         store(s.row_sum, i, sums)
         error, least = error + max(u * sums - mass, mass - u * sums), min(least, sums)
     for i in range(max(0, padded(m) - lag), m, WIDTH):
-        _add_rows(s, i, n)
+        add_rows(s, i, n)
     return total(error) if smallest(least) >= SMALLEST_SUM else math.nan
 
 

@@ -23,6 +23,7 @@ from skot._solvers.problem import (
     new_marginal,
     new_results,
     oriented_shape,
+    spare_masses,
 )
 
 MOST_DENSE_SIZE = 6500  # see `dense_size`
@@ -63,15 +64,49 @@ def load_net_masses(
 
 
 @helper
-def write_basis(
-    tree: Tree, a: Marginal, b: Marginal, m: int, n: int, swapped: bool, arcs: Arcs, k: int
+def _add_spares(block: Block, x: int, y: int, a: Marginal, b: Marginal, m: int, n: int) -> float:
+    """Append the spare bins as `spare_masses` describes. Return the masses' new unit."""
+    most = max(
+        _total(block.left.weights, block.left.indptr[x], block.left.indptr[x + 1]),
+        _total(block.right.weights, block.right.indptr[y], block.right.indptr[y + 1]),
+    )
+    a.mass[m], b.mass[n], unit = spare_masses(_total(a.mass, 0, m), _total(b.mass, 0, n), most)
+    a.offset[m], b.offset[n] = len(block.cost) - block.left.stride, block.left.stride - 1
+    for i in range(m + 1):
+        a.mass[i] /= unit
+    for j in range(n + 1):
+        b.mass[j] /= unit
+    return unit
+
+
+@helper
+def _total(masses: Floats, start: int, stop: int) -> float:
+    total = 0.0
+    for k in range(start, stop):
+        total += masses[k]
+    return total
+
+
+@helper
+def _write_basis(
+    tree: Tree,
+    a: Marginal,
+    b: Marginal,
+    m: int,
+    n: int,
+    spares: int,
+    unit: float,
+    arcs: Arcs,
+    k: int,
 ) -> None:
-    """Write the tree's arcs as pair ``k``'s plan."""
-    rows, cols = (arcs.col, arcs.row) if swapped else (arcs.row, arcs.col)
-    for t in range(m + n - 1):
-        i, j = basic_arc(tree, t, n)
-        rows[k, t], cols[k, t] = a.entry[i], b.entry[j]
-        arcs.mass[k, t] = tree.flow[tree.children[t]] / MASS_UNIT
+    """Write the tree's arcs between the ``m`` and ``n`` real bins as pair ``k``'s plan."""
+    size = 0
+    for t in range(m + n - 1 + 2 * spares):
+        i, j = basic_arc(tree, t, n + spares)
+        if i < m and j < n:
+            arcs.row[k, size], arcs.col[k, size] = a.entry[i], b.entry[j]
+            arcs.mass[k, size] = tree.flow[tree.children[t]] / MASS_UNIT * unit
+            size += 1
 
 
 @kernel
@@ -87,24 +122,32 @@ def _solve_pairs(
 ) -> None:
     for k in range(len(pairs.left)):
         m, n = load_net_masses(block, pairs.left[k], pairs.right[k], left, right, net)
-        if m == 0 or n == 0:
+        spares, unit = int(block.has_spares), 1.0
+        if spares:
+            unit = _add_spares(block, pairs.left[k], pairs.right[k], left, right, m, n)
+        elif m == 0 or n == 0:
             continue
-        a, b, f, g = left, right, out.left_potential, out.right_potential
+        a, b, f, g, own = left, right, out.left_potential, out.right_potential, arcs
         if pairs.swapped[k]:
-            a, b, f, g, m, n = b, a, g, f, n, m
-        out.values[k], scale, out.n_iter[k] = network_simplex(block.cost, a, b, m, n, tree)
+            a, b, f, g, m, n, own = b, a, g, f, n, m, Arcs(arcs.col, arcs.row, arcs.mass)
+        value, scale, out.n_iter[k] = network_simplex(
+            block.cost, a, b, m + spares, n + spares, tree
+        )
+        out.values[k] = value * unit
         if f.size:
+            origin = tree.potential[n] if spares else 0  # spare bins have no potential
             for i in range(m):
-                f[k, a.entry[i]] = tree.potential[padded(n) + i] / scale
+                f[k, a.entry[i]] = (tree.potential[padded(n + spares) + i] - origin) / scale
             for j in range(n):
-                g[k, b.entry[j]] = -tree.potential[j] / scale
+                g[k, b.entry[j]] = (origin - tree.potential[j]) / scale
         if arcs.mass.size:
-            write_basis(tree, a, b, m, n, pairs.swapped[k], arcs, k)
+            _write_basis(tree, a, b, m, n, spares, unit, own, k)
 
 
 def _solve_dense(block: Block, pairs: Pairs, potentials: bool, arcs: Arcs) -> Results:
     m, n = pairs.widths(block)
     out = new_results(len(pairs.left), m * potentials, n * potentials)
+    m, n = m + block.has_spares, n + block.has_spares
     tree = new_tree(*oriented_shape((m, n), pairs))
     buffers = new_marginal(m), new_marginal(n), np.zeros(block.n_columns + 1), tree
     work = partial(_solve_pairs, block, pairs, *buffers, out, arcs)
@@ -146,7 +189,8 @@ def _solve_large(block: Block, pairs: Pairs, out: Results, arcs: Arcs, k: int) -
         return MatrixCosts(block.matrix, left[rows], right[cols])
 
     rows = Row(a, block.twin[left]), Row(b, right)
-    solve_large(*rows, costs_between, pairs.swapped[k], out, arcs, k)
+    loss_cost = block.cost[-2] if block.has_spares else np.inf
+    solve_large(*rows, costs_between, loss_cost, pairs.swapped[k], out, arcs, k)
 
 
 @kernel

@@ -23,7 +23,7 @@ class PairCosts(Protocol):
         """Sort both sides so that bins ``2k`` and ``2k + 1`` are alike. Return the two orders."""
 
     def with_rows_paired(self, masses: Ints) -> Self:
-        """Merge rows ``2k`` and ``2k + 1``."""
+        """Merge rows ``2k`` and ``2k + 1``, and drop those past the ``masses``."""
 
     def between(self, rows: Indices, cols: Indices) -> Floats:
         """Return the costs of some arcs."""
@@ -33,7 +33,8 @@ class PairCosts(Protocol):
     ) -> Ints:
         """Return a few columns for each row, by ``min(cost, cap) - own - theirs``.
 
-        They include the best of all, or one within ``tol`` of it. ``hints`` are good columns.
+        They include the best of all, or one within ``tol`` of it. ``hints`` are good
+        columns, or past the last one where none is known.
         """
 
 

@@ -49,8 +49,8 @@ class MatrixCosts:
 
     def with_rows_paired(self, masses: Ints) -> "MatrixCosts":
         if self.is_transposed:
-            return replace(self, cols=self.cols[::2])
-        return replace(self, rows=self.rows[::2])
+            return replace(self, cols=self.cols[: len(masses) : 2])
+        return replace(self, rows=self.rows[: len(masses) : 2])
 
     def between(self, rows: Indices, cols: Indices) -> Floats:
         rows, cols = (cols, rows) if self.is_transposed else (rows, cols)

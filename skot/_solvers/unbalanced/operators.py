@@ -1,9 +1,8 @@
-"""Entropic transport whose marginals are penalised, not fixed."""
+"""Unbalanced sweeps through a kernel operator, which need not hold its costs."""
 
 from typing import Any
 
 import numpy as np
-from scipy.special import kl_div
 
 from skot._core.arrays import Floats
 from skot._core.exponential import soft_minimum
@@ -43,10 +42,7 @@ class PenalisedScalings(LogScalings):
 def unbalanced_potentials(
     a: Floats, b: Floats, kernel: Kernel, penalty: float, max_iter: int | None, tol: float
 ) -> tuple[Floats, Floats, int, bool]:
-    """Minimise ``<P, C> + reg KL(P | a x b) + penalty (KL(P 1 | a) + KL(P' 1 | b))``.
-
-    Masses are positive. Return the potentials, the sweeps done, and whether they converged.
-    """
+    """Return the potentials for positive masses, the sweeps done, and whether they converged."""
     reg, log_a, log_b = kernel.reg, np.log(a), np.log(b)
     schedule = Schedule(
         reg, max(tol, LEAST_TOL), max_iter or _MOST_SWEEPS, relaxation=1.0, newton=False
@@ -56,28 +52,3 @@ def unbalanced_potentials(
     if found.status[0] == OUT_OF_RANGE or not (converged or max_iter):
         raise RuntimeError(f"Unbalanced Sinkhorn did not reach tol={tol:g}. Raise reg or tol.")
     return reg * (found.u[0] - log_a), reg * (found.v[0] - log_b), int(found.n_iter[0]), converged
-
-
-def unbalanced_plan_by_pot(
-    a: Floats, b: Floats, cost: Floats, penalty: float, tol: float
-) -> tuple[Floats, Floats, Floats, int]:
-    """Solve without the entropy, until the duality gap vouches for the plan."""
-    import ot  # takes a second, so only on demand
-
-    plan, n_iter = np.outer(a, b), 0
-    while n_iter < _MOST_SWEEPS * 3:
-        steps = max(200, n_iter // 2)
-        plan = ot.unbalanced.mm_unbalanced(
-            a, b, cost, penalty, G0=plan, numItermax=steps, stopThr=0
-        )
-        n_iter, rows, cols = n_iter + steps, plan.sum(axis=1), plan.sum(axis=0)
-        g = (cost + penalty * np.log(np.maximum(rows / a, 1e-300))[:, None]).min(axis=0)
-        f = (cost - g).min(axis=1)
-        primal = np.vdot(plan, cost) + penalty * (kl_div(rows, a).sum() + kl_div(cols, b).sum())
-        with np.errstate(over="ignore"):
-            dual = -penalty * (a @ np.expm1(-f / penalty) + b @ np.expm1(-g / penalty))
-        if primal - dual <= max(tol, LEAST_TOL) * max(primal, a.sum() * min(penalty, cost.max())):
-            return plan, f, g, n_iter
-    raise RuntimeError(
-        f"POT's unbalanced solver did not reach tol={tol:g}. Give a reg, or raise tol."
-    )
