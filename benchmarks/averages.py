@@ -21,7 +21,6 @@ def threes(data):
     return Race(
         "barycentre, 100 MNIST threes, reg 1, `tol=1e-4`",
         "`convolutional_barycenter2d`",
-        20,
         partial(skot.barycenter, X, support=shape, reg=1, tol=1e-4),
         partial(
             ot.bregman.convolutional_barycenter2d, X.reshape(-1, *shape), 1 / 27**2, stopThr=1e-6
@@ -51,7 +50,6 @@ def free_support(data):
     return Race(
         "barycentre, 100 clouds of 100 points",
         "`free_support_barycenter`",
-        5,
         partial(skot.barycenter, X, support="clouds"),
         peer,
         1,
@@ -84,7 +82,6 @@ def rings(data):
     return Race(
         "discriminant analysis, three rings",
         "`ot.dr.wda`",
-        3,
         ours,
         lambda: wda(X.copy(), y, P0=start),
         1,

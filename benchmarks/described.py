@@ -40,7 +40,6 @@ def embedding(data, name):
     return Race(
         f"embedding, {name}",
         "`ot.emd` loop",
-        5,
         partial(model.transform, clouds),
         partial(pot_embedding, model.reference_, some),
         len(clouds),
@@ -57,7 +56,6 @@ def whole_route(data):
     return Race(
         "fitting, describing and embedding, MNIST",
         "`ot.emd` loop alone",
-        2,
         partial(model.fit_transform, X),
         partial(pot_embedding, model[1].reference_, some),
         len(X),
@@ -81,7 +79,6 @@ def search(data, name):
     return Race(
         f"5-NN, described {name}",
         "POT loop",
-        30,
         partial(nearest, train, test, p=2),
         peer,
         len(test),

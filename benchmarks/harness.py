@@ -17,7 +17,6 @@ class Race(NamedTuple):
 
     work: str
     baseline: str
-    target: float
     ours: Callable
     peer: Callable
     units: int
@@ -59,7 +58,7 @@ def run(race):
     ours, peer = (duration(statistics.median(column)) for column in zip(*times, strict=True))
     ratio = statistics.median(peer / ours for ours, peer in times)
     shown = f"{ratio:,.0f}" if ratio >= 20 else f"{ratio:.1f}"
-    cells = race.work, race.baseline, race.unit, ours, peer, f"{shown}x", f"{race.target:,g}x"
+    cells = race.work, race.baseline, race.unit, ours, peer, f"{shown}x"
     return f"| {' | '.join(cells)} |"
 
 

@@ -8,7 +8,6 @@ import subprocess
 from functools import partial
 
 import numpy as np
-import ot
 from datasets import Data
 from harness import duration, header, timed
 from scipy.spatial.distance import cdist
@@ -47,24 +46,29 @@ def gridot(program, a, b):
 
 def pot_images(cost, a, b):
     """Cancel shared mass first, which POT leaves to its users."""
+    import ot
+
     net = (a - b) / TOTAL
     matrix = partial(cdist, np.argwhere(net > 0), np.argwhere(net < 0), cost)
     return timed(lambda: ot.emd2(net[net > 0], -net[net < 0], matrix(), numItermax=10**10))
 
 
 def pot_clouds(x, y):
+    import ot  # it imports PyTorch, whose memory would hide skot's
+
     return timed(lambda: ot.emd2([], [], ot.dist(x, y), numItermax=10**10) ** 0.5)
 
 
 def measure(make_pairs, peer, options):
-    """Return skot's mean time, its process's peak MiB, and the peer's mean time."""
+    """Return skot's mean time, the MiB it adds to the peak, and the peer's mean time."""
     pairs = list(make_pairs())
     with threadpool_limits(1):
         for _ in range(2):  # to load the kernels
             distance(*np.random.default_rng(0).random((2, 48, 48)), **options | {"support": "grid"})
         distance(*cloud_pair(2000, 8), support="clouds")
+        before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         ours = [timed(partial(distance, *pair, **options)) for pair in pairs]
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+        peak = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024
         theirs = [peer(*pair) for pair in pairs] if peer else None
     if theirs:
         np.testing.assert_allclose(np.array(ours)[:, 1], np.array(theirs)[:, 1], rtol=1e-9)
@@ -92,7 +96,7 @@ if __name__ == "__main__":
     parser.add_argument("--gridot", help="the path of a GridOT program")
     parser.add_argument("--only", default="", help="run only the rows whose name holds this text")
     arguments = parser.parse_args()
-    header("work", "skot", "peak memory", "baseline", "its time", "ratio")
+    header("work", "skot", "added memory", "baseline", "its time", "ratio")
     for work, baseline, *job in jobs(Data(arguments.data), arguments.gridot):
         if arguments.only in work:
             with multiprocessing.get_context("spawn").Pool(1) as pool:  # for its own peak

@@ -21,7 +21,7 @@ def image_job(data, name, n_rows, n_cols, **options):
     return X, Y, cost, partial(skot.pairwise_distances, X, Y, support=shape, **options)
 
 
-def emd(data, name, baseline, target, cost="euclidean"):
+def emd(data, name, baseline, cost="euclidean"):
     size, sampled = (300, 10) if name == "digits" else (70, 5)
     X, Y, matrix, ours = image_job(data, name, size, size, cost=cost)
     if baseline == "POT core":
@@ -29,17 +29,15 @@ def emd(data, name, baseline, target, cost="euclidean"):
     else:
         peer = partial(peers.pot_loop, X[:sampled], Y, matrix)
     work = f"EMD, {name}" + ", squared cost" * (cost != "euclidean")
-    return Race(work, baseline, target, ours, peer, size**2, peer_share=sampled / size)
+    return Race(work, baseline, ours, peer, size**2, peer_share=sampled / size)
 
 
-def sinkhorn(data, name, reg, target):
+def sinkhorn(data, name, reg):
     n_rows, sampled = (150, 10) if name == "digits" else (30, 4)
     X, Y, cost, ours = image_job(data, name, n_rows, 200, reg=reg)
     peer = partial(peers.pot_batch, X[:sampled], Y, cost, reg)
     work = f"Sinkhorn, {name}, reg {reg}"
-    return Race(
-        work, "POT batch", target, ours, peer, n_rows * 200, "pair", sampled / n_rows, roughly
-    )
+    return Race(work, "POT batch", ours, peer, n_rows * 200, "pair", sampled / n_rows, roughly)
 
 
 def three_sweeps(data):
@@ -49,7 +47,7 @@ def three_sweeps(data):
     exact = image_job(data, "digits", 300, 300)[-1]
     work = "Sinkhorn, digits, `max_iter=3`"
     return Race(
-        work, "skot's EMD", 4, ours, exact, 300**2, agree=lambda found, _: roughly(found, expected)
+        work, "skot's EMD", ours, exact, 300**2, agree=lambda found, _: roughly(found, expected)
     )
 
 
@@ -57,13 +55,7 @@ def two_threads(data):
     one = image_job(data, "digits", 600, 600)[-1]
     work = "EMD, digits, `n_jobs=2`"
     return Race(
-        work,
-        "`n_jobs=1`",
-        1.7,
-        partial(one, n_jobs=2),
-        one,
-        600**2,
-        agree=np.testing.assert_array_equal,
+        work, "`n_jobs=1`", partial(one, n_jobs=2), one, 600**2, agree=np.testing.assert_array_equal
     )
 
 
@@ -74,7 +66,7 @@ def spectra(data):
         return [[wasserstein_distance(bins, bins, a, b) for b in X[1]] for a in X[0, :3]]
 
     ours = partial(skot.pairwise_distances, *X, support="line")
-    return Race("W1, 256 bins on a line", "SciPy loop", 200, ours, peer, 10**6, peer_share=0.003)
+    return Race("W1, 256 bins on a line", "SciPy loop", ours, peer, 10**6, peer_share=0.003)
 
 
 def large_images(data):
@@ -91,15 +83,7 @@ def large_images(data):
     )
     peer = partial(peers.pot_batch, X[:1], X[10:], cost, reg)
     return Race(
-        "Sinkhorn, 64x64 images, squared cost",
-        "POT batch",
-        20,
-        ours,
-        peer,
-        400,
-        "pair",
-        0.1,
-        roughly,
+        "Sinkhorn, 64x64 images, squared cost", "POT batch", ours, peer, 400, "pair", 0.1, roughly
     )
 
 
@@ -112,19 +96,19 @@ def sliced(data):
 
     ours = partial(skot.pairwise_distances, X, X.copy(), support="clouds", metric="sliced", p=2)
     return Race(
-        "sliced, 200 clouds of 500 points", "POT loop", 20, ours, peer, 200**2, peer_share=1 / 200
+        "sliced, 200 clouds of 500 points", "POT loop", ours, peer, 200**2, peer_share=1 / 200
     )
 
 
 RACES = [
-    partial(emd, name="digits", baseline="POT loop", target=30),
-    partial(emd, name="digits", baseline="POT core", target=2),
-    partial(emd, name="digits", baseline="POT loop", target=8, cost="sqeuclidean"),
-    partial(emd, name="MNIST", baseline="POT loop", target=10),
-    partial(emd, name="MNIST", baseline="POT core", target=2),
-    partial(sinkhorn, name="digits", reg=1, target=8),
-    partial(sinkhorn, name="digits", reg=0.1, target=60),
-    partial(sinkhorn, name="MNIST", reg=1, target=24),
+    partial(emd, name="digits", baseline="POT loop"),
+    partial(emd, name="digits", baseline="POT core"),
+    partial(emd, name="digits", baseline="POT loop", cost="sqeuclidean"),
+    partial(emd, name="MNIST", baseline="POT loop"),
+    partial(emd, name="MNIST", baseline="POT core"),
+    partial(sinkhorn, name="digits", reg=1),
+    partial(sinkhorn, name="digits", reg=0.1),
+    partial(sinkhorn, name="MNIST", reg=1),
     three_sweeps,
     two_threads,
     spectra,

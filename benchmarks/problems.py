@@ -44,7 +44,7 @@ def one_problem(data, kind, n, reg=None):
     ours = repeated(lambda: skot.solve(*problem, reg, **options).value, times)
     work = f"`solve`, {kind}, {n:,} points" + f", reg {reg}" * (reg is not None)
     theirs = repeated(lambda: np.vdot(peer(), cost), times)
-    return Race(work, name, 2, ours, theirs, times, "call", agree=roughly)
+    return Race(work, name, ours, theirs, times, "call", agree=roughly)
 
 
 def one_query(data):
@@ -60,9 +60,7 @@ def one_query(data):
     def peer():
         return np.sort(peers.pot_loop(X[:1], X[300:], cost))[:, :5]
 
-    return Race(
-        "5-NN, one digit at a time, after fit", "POT loop", 2, ours, peer, 50, "query", 1 / 50
-    )
+    return Race("5-NN, one digit at a time, after fit", "POT loop", ours, peer, 50, "query", 1 / 50)
 
 
 def cloud_matrix(data):
@@ -73,7 +71,6 @@ def cloud_matrix(data):
     return Race(
         "EMD, clouds of 20 to 80 points",
         "POT loop",
-        2,
         ours,
         partial(peers.pot_clouds, weighted[:50], weighted[50:]),
         2500,
@@ -89,7 +86,7 @@ def gaussians(data, dim):
 
     ours = partial(skot.pairwise_distances, *X, support="clouds", metric="gaussian")
     return Race(
-        f"Gaussian, clouds in {dim} dimensions", "POT batch", 2, ours, peer, 300**2, agree=roughly
+        f"Gaussian, clouds in {dim} dimensions", "POT batch", ours, peer, 300**2, agree=roughly
     )
 
 
@@ -98,13 +95,12 @@ def domains(n, dim=10):
     return X[:n], y[:n], 1.1 * X[n:] + 0.2
 
 
-def adapter(data, name, theirs, target=2, atol=1e-4, **options):
+def adapter(data, name, theirs, atol=1e-4, **options):
     X, y, X_target = domains(2000)
     ours = skot.OTDomainAdapter(**{"scale_cost": False, "debias": False, **options})
     return Race(
         f"adapter, {name}, 2,000 x 2,000",
         f"`{type(theirs).__name__}`",
-        target,
         partial(ours.fit_transform, X, y, X_target=X_target),
         lambda: theirs.fit(Xs=X, ys=y, Xt=X_target).transform(Xs=X),
         1,
@@ -133,7 +129,6 @@ def tiled_adapter(data):
     return Race(
         "adapter, transport in tiles, 4,000 x 4,000",
         "lazy `empirical_sinkhorn`",
-        2,
         ours,
         peer,
         1,
@@ -153,7 +148,7 @@ RACES = [
     cloud_matrix,
     partial(gaussians, dim=2),
     partial(gaussians, dim=10),
-    partial(adapter, name="exact", theirs=ot.da.EMDTransport(max_iter=10**9), target=1, reg=None),
+    partial(adapter, name="exact", theirs=ot.da.EMDTransport(max_iter=10**9), reg=None),
     partial(
         adapter,
         name="entropic",

@@ -29,7 +29,7 @@ def split_images(data, name):
     return X, data.images("MNIST test")[0][:100], shape
 
 
-def images(data, name, target, p=1, reg=None):
+def images(data, name, p=1, reg=None):
     train, queries, shape = split_images(data, name)
     cost, sampled = cdist(*[grid_points(shape)] * 2) ** p, 3 if name == "digits" and not reg else 1
     solve = partial(peers.pot_batch, reg=reg) if reg else peers.pot_loop
@@ -37,7 +37,6 @@ def images(data, name, target, p=1, reg=None):
     return Race(
         work,
         "POT batch" if reg else "POT loop",
-        target,
         partial(nearest, train, queries, support=shape, p=p, reg=reg),
         lambda: five_least(solve(queries[:sampled], train, cost)) ** (1 / p),
         len(queries),
@@ -47,27 +46,21 @@ def images(data, name, target, p=1, reg=None):
     )
 
 
-def against_brute_force(work, target, train, queries, **options):
+def against_brute_force(work, train, queries, **options):
     ours = partial(nearest, train, queries, **options)
     return Race(
-        work,
-        "skot's brute force",
-        target,
-        ours,
-        partial(ours, algorithm="brute"),
-        len(queries),
-        "query",
+        work, "skot's brute force", ours, partial(ours, algorithm="brute"), len(queries), "query"
     )
 
 
-def digit_options(data, work, target, **options):
+def digit_options(data, work, **options):
     train, queries, shape = split_images(data, "digits")
-    return against_brute_force(work, target, train, queries[:100], support=shape, **options)
+    return against_brute_force(work, train, queries[:100], support=shape, **options)
 
 
 def noise(data):
     X = np.random.default_rng(0).random((1100, 64))
-    return against_brute_force("5-NN, EMD, uniform noise", 0.83, X[100:], X[:100], support=(8, 8))
+    return against_brute_force("5-NN, EMD, uniform noise", X[100:], X[:100], support=(8, 8))
 
 
 def grid_search(data):
@@ -98,7 +91,6 @@ def grid_search(data):
     return Race(
         "GridSearchCV, all digits",
         "`ot.sinkhorn2` loop",
-        500,
         partial(search.fit, X, y),
         peer,
         1,
@@ -109,7 +101,7 @@ def grid_search(data):
     )
 
 
-def documents(data, name, embeddings, target):
+def documents(data, name, embeddings):
     train, test, archive = data.documents(name)
     vectors = archive[embeddings].astype(float)
 
@@ -123,7 +115,6 @@ def documents(data, name, embeddings, target):
     return Race(
         f"5-NN, {name}, {vectors.shape[1]} dimensions",
         "POT loop",
-        target,
         partial(nearest, train, test, support=vectors),
         lambda: five_least(peers.pot_clouds(queries, others)),
         test.shape[0],
@@ -144,7 +135,6 @@ def clouds(data):
     return Race(
         "5-NN, MNIST as weighted clouds",
         "POT loop",
-        30,
         ours,
         lambda: five_least(peers.pot_clouds(queries[:1], train)),
         30,
@@ -154,24 +144,23 @@ def clouds(data):
 
 
 RACES = [
-    partial(images, name="digits", target=1400),
-    partial(images, name="MNIST", target=1400),
-    partial(images, name="digits", target=200, p=2),
-    partial(images, name="digits", target=500, reg=0.1),
+    partial(images, name="digits"),
+    partial(images, name="MNIST"),
+    partial(images, name="digits", p=2),
+    partial(images, name="digits", reg=0.1),
     partial(
         digit_options,
         work="5-NN, divergence at reg 0.3, digits",
-        target=5,
         metric="sinkhorn_divergence",
         reg=0.3,
     ),
-    partial(digit_options, work="50-NN, EMD, digits", target=1, n_neighbors=50),
-    partial(digit_options, work="5-NN, Sinkhorn at reg 3 (weak bounds)", target=0.83, reg=3),
+    partial(digit_options, work="50-NN, EMD, digits", n_neighbors=50),
+    partial(digit_options, work="5-NN, Sinkhorn at reg 3 (weak bounds)", reg=3),
     noise,
     grid_search,
-    partial(documents, name="Twitter", embeddings="embeddings", target=200),
-    partial(documents, name="BBC Sport", embeddings="embeddings", target=30),
-    partial(documents, name="Twitter", embeddings="embeddings_minilm", target=2),
-    partial(documents, name="BBC Sport", embeddings="embeddings_minilm", target=2),
+    partial(documents, name="Twitter", embeddings="embeddings"),
+    partial(documents, name="BBC Sport", embeddings="embeddings"),
+    partial(documents, name="Twitter", embeddings="embeddings_minilm"),
+    partial(documents, name="BBC Sport", embeddings="embeddings_minilm"),
     clouds,
 ]

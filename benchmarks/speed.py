@@ -9,6 +9,7 @@ import harness
 import matrices
 import problems
 import searches
+import unequal
 from datasets import Data, Missing
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
@@ -16,6 +17,7 @@ from threadpoolctl import threadpool_limits
 GROUPS = {
     "matrices": matrices,
     "searches": searches,
+    "unequal": unequal,
     "described": described,
     "averages": averages,
     "problems": problems,
@@ -28,7 +30,7 @@ parser.add_argument("--only", default="", help="run only the rows whose name hol
 arguments = parser.parse_args()
 warnings.simplefilter("ignore", ConvergenceWarning)
 
-print("| work | baseline | per | skot | baseline | ratio | target |\n|" + "---|" * 7)
+harness.header("work", "baseline", "per", "skot", "its time", "ratio")
 missing = set()
 with threadpool_limits(1):
     for group in arguments.group or GROUPS:
