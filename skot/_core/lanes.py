@@ -3,7 +3,7 @@
 LLVM vectorises short loops badly, and float sums only under ``fastmath``. Lanes give
 vector instructions on any processor, with a fixed order of summation. They support
 ``+ - * / ^ & << >> < > ==``, ``min`` and ``max``, lane by lane. Numbers of 32 bits come
-sixteen at a time, without comparisons or reductions.
+sixteen at a time, without comparisons.
 """
 
 import operator
@@ -24,8 +24,6 @@ from numba.extending import (
     type_callable,
 )
 
-from skot._core.arrays import Floats
-
 WIDTH, SINGLE_WIDTH = 4, 16
 
 
@@ -35,11 +33,12 @@ def padded(n: int) -> int:
     return (n + WIDTH - 1) & -WIDTH
 
 
-def aligned(rows: int, columns: int) -> Floats:
+def aligned(rows: int, columns: int, dtype: Any = np.float64) -> Any:
     """Allocate a matrix, with room to pad, whose vectors never straddle cache lines."""
-    width = 8 * ((columns + WIDTH) // 8 + 1)
-    buffer = np.empty(rows * width + 8)
-    start = -buffer.ctypes.data % 64 // 8
+    line, lanes = (8, WIDTH) if dtype is np.float64 else (SINGLE_WIDTH, 0)
+    width = line * ((columns + lanes) // line + 1)
+    buffer = np.empty(rows * width + line, dtype)
+    start = -buffer.ctypes.data % 64 // buffer.itemsize
     return buffer[start : start + rows * width].reshape(rows, width)
 
 
@@ -66,7 +65,9 @@ def _emit(result: Any, arguments: tuple[Any, ...], build: Callable[..., Any]) ->
 
 
 def _shuffle(builder: Any, x: Any, y: Any, order: list[int]) -> Any:
-    return builder.shuffle_vector(x, y, ir.Constant(ir.VectorType(ir.IntType(32), WIDTH), order))
+    return builder.shuffle_vector(
+        x, y, ir.Constant(ir.VectorType(ir.IntType(32), len(order)), order)
+    )
 
 
 def _combine(builder: Any, operation: Any, x: Any, y: Any) -> Any:
@@ -217,7 +218,8 @@ def fma(_: Any, x: Any, y: Any, z: Any) -> Any:
 
 def _reduction(operation: Any) -> Any:
     def build(builder: Any, x: Any) -> Any:
-        for order in ([2, 3, 0, 1], [1, 0, 3, 2]):
+        for bit in reversed(range(x.type.count.bit_length() - 1)):
+            order = [lane ^ 1 << bit for lane in range(x.type.count)]
             x = _combine(builder, operation, x, _shuffle(builder, x, x, order))
         return builder.extract_element(x, ir.IntType(32)(0))
 
@@ -245,6 +247,17 @@ def totals(_: Any, w: Any, x: Any, y: Any, z: Any) -> Any:
         return fold(low, high, [0, 1, 6, 7], [2, 3, 4, 5])
 
     return _emit(w, (w, x, y, z), build)
+
+
+@intrinsic
+def pair_sums(_: Any, x: Any, y: Any) -> Any:
+    """Add each two adjacent lanes of ``x``, and then of ``y``."""
+
+    def build(builder: Any, x: Any, y: Any) -> Any:
+        halves = (list(range(start, 2 * x.type.count, 2)) for start in (0, 1))
+        return builder.fadd(*(_shuffle(builder, x, y, order) for order in halves))
+
+    return _emit(x, (x, y), build)
 
 
 def _reinterpret(x: Lanes, dtype: Any) -> Any:

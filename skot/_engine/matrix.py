@@ -45,7 +45,7 @@ def solve_tile(job: Job, tile: tuple[range, range]) -> tuple[Floats, Tally]:
 def fill_matrix(metric: Metric, X: Prepared, Y: Prepared, runner: Runner, out: Floats) -> Tally:
     """Write the distances between all rows of ``X`` and ``Y`` to ``out``."""
     job = Job(metric, X, Y, mirrored=X is Y and metric.is_symmetric)
-    n_pairs = min(metric.pairs_per_tile(X.measures, Y.measures), max(len(X) * len(Y) // 16, 4096))
+    n_pairs = min(metric.pairs_per_tile(X.measures, Y.measures), max(len(X) * len(Y) // 16, 2**14))
     height = min(len(X), max(math.isqrt(n_pairs), n_pairs // len(Y)))
     row_spans = spans(len(X), height)
     col_spans = row_spans if job.mirrored else spans(len(Y), n_pairs // height)

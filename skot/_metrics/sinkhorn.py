@@ -68,7 +68,7 @@ class Sinkhorn(PlanMetric):
         if self._dense_rows and not self.device.is_numpy:
             return 2 * self.geometry.n_bins
         arcs = 100 * self.geometry.n_bins if self.by_products(m, n) else m * n
-        return 300 + arcs * (1 + min(self.settings.max_iter or 30, 500) / 4)
+        return 300 + arcs * (0.5 + min(self.settings.max_iter or 12, 500) / 10)
 
     @cached_property
     def whole_kernel(self) -> Floats | None:

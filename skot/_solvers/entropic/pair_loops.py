@@ -9,6 +9,7 @@ from skot._core.jit import helper, kernel
 from skot._core.lanes import WIDTH, fma, load, padded, splat, store, total
 from skot._solvers.entropic.log_domain import Dual, Schedule, solve_absorbed
 from skot._solvers.entropic.newton import Newton
+from skot._solvers.entropic.rough import Rough, approach, copy_row
 from skot._solvers.entropic.scaling import SMALLEST_SUM, Scaling, iterate, row_products
 from skot._solvers.problem import OUT_OF_RANGE, Pairs, Results
 
@@ -28,6 +29,7 @@ class Slab(NamedTuple):
     start: Floats  # the first ``v / b``, for each column of the block, if pairs share it
     weighted: Floats  # kernel times cost
     owner: Ints  # for each slot, the columns that it was gathered on
+    rough: Rough  # without rows, unless it is to be used
 
 
 @helper
@@ -118,6 +120,8 @@ def load_onto_slab(
                 arc = f.offset[i] + g.offset[j]
                 s.kernel[slot, j] = slab.shared[arc]
                 slab.weighted[slot, j] = slab.shared[arc] * block.cost[arc]
+            if len(slab.rough.kernel):
+                copy_row(slab.rough, slot, s.kernel[slot], n)
     for i in range(m, m + WIDTH):
         s.slot[i] = s.slot[0]
     return m, n, columns
@@ -157,10 +161,13 @@ def solve_on_shared_kernel(
                 for i in range(m):
                     column_sum += s.kernel[s.slot[i], j]
                 s.v[j] = s.b[j] / column_sum if column_sum >= SMALLEST_SUM else math.nan
-        status, out.n_iter[k], _ = iterate(
-            s, m, n, schedule.max_sweeps, schedule.tol, schedule.relaxation
-        )
-        out.status[k] = status
+        done, relaxation = 0, schedule.relaxation
+        if len(slab.rough.kernel):
+            done, relaxation = approach(
+                slab.rough, s, m, n, schedule.max_sweeps, schedule.tol, relaxation
+            )
+        status, more, _ = iterate(s, m, n, schedule.max_sweeps - done, schedule.tol, relaxation)
+        out.status[k], out.n_iter[k] = status, done + more
         if status == OUT_OF_RANGE:
             continue
         _fit_rows(s, m)

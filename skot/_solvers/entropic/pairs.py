@@ -12,6 +12,7 @@ from skot._core.lanes import WIDTH, aligned
 from skot._solvers.entropic.log_domain import Dual, Schedule
 from skot._solvers.entropic.newton import new_newton
 from skot._solvers.entropic.pair_loops import Slab, solve_from_potentials, solve_on_shared_kernel
+from skot._solvers.entropic.rough import new_rough
 from skot._solvers.entropic.scaling import SMALLEST_SUM, Scaling, new_scaling
 from skot._solvers.entropic.settings import SWEEPS_BEFORE_NEWTON, Method, Settings
 from skot._solvers.exact.pairs import exact_pairs
@@ -30,12 +31,18 @@ def new_duals(m: int, n: int) -> tuple[Dual, Dual]:
 
 
 def new_slab(
-    block: Block, pairs: Pairs, shared: Floats, first_scale: Floats
+    block: Block, pairs: Pairs, shared: Floats, first_scale: Floats, is_rough: bool
 ) -> tuple[Ints, Slab, Scaling]:
     """Allocate for solves on a shared kernel. Also return the order that reuses it most."""
     m, n = oriented_shape(pairs.widths(block), pairs)
     slots = oriented_shape(block.matrix.shape, pairs)[0]
-    slab = Slab(shared, first_scale, aligned(slots, n), np.full(slots, -1))
+    slab = Slab(
+        shared,
+        first_scale,
+        aligned(slots, n),
+        np.full(slots, -1),
+        new_rough(slots * is_rough, m, n),
+    )
     order = np.argsort(np.where(pairs.swapped, ~pairs.left, pairs.right), kind="stable")
     return order, slab, new_scaling(slots, m, n)
 
@@ -91,7 +98,7 @@ def _solve_shared(
         first_scale[first_scale > 1 / SMALLEST_SUM] = np.nan  # fails just the pairs that use it
     m, n = oriented_shape(pairs.widths(block), pairs)
     (order, slab, state), schedule = (
-        new_slab(block, pairs, shared, first_scale),
+        new_slab(block, pairs, shared, first_scale, is_rough=settings.max_iter is None),
         settings.schedule(),
     )
     arguments = order, schedule, settings.request, slab, state, *new_duals(m, n), out

@@ -50,7 +50,7 @@ class Unbalanced:
             oriented_shape(pairs.widths(block), pairs),
             self._schedule(SWEEPS_BEFORE_NEWTON),
         )
-        order, slab, state = new_slab(block, pairs, shared, np.empty(0))
+        order, slab, state = new_slab(block, pairs, shared, np.empty(0), is_rough=False)
         request = self.settings.request._replace(least_mass=_LEAST_MASS)
         arguments = (
             order,
