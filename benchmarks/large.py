@@ -63,8 +63,9 @@ def measure(make_pairs, peer, options):
     """Return skot's mean time, the MiB it adds to the peak, and the peer's mean time."""
     pairs = list(make_pairs())
     with threadpool_limits(1):
-        for _ in range(2):  # to load the kernels
-            distance(*np.random.default_rng(0).random((2, 48, 48)), **options | {"support": "grid"})
+        for side in (8, 48):  # to load the kernels
+            images = np.random.default_rng(0).random((2, side, side))
+            distance(*images, **options | {"support": "grid"})
         distance(*cloud_pair(2000, 8), support="clouds")
         before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         ours = [timed(partial(distance, *pair, **options)) for pair in pairs]

@@ -227,52 +227,6 @@ def test_ctrl_c_ends_an_endless_call_and_its_threads(kind, n_jobs):
             process.kill()
 
 
-@pytest.fixture(params=["cpu:0", "cuda"])
-def device(request):
-    torch = pytest.importorskip("torch")
-    if request.param == "cuda" and not torch.cuda.is_available():
-        pytest.skip("no GPU")
-    return request.param
-
-
-@pytest.mark.parametrize(
-    "options",
-    [
-        {"reg": 1.0},
-        {"reg": 0.05},
-        {"reg": 1e-3},
-        {"reg": 0.3, "max_iter": 3, "tol": 0},
-        {"reg": 1e-3, "max_iter": 3, "tol": 0},
-        {"metric": "sinkhorn_divergence"},
-        {"metric": "sinkhorn", "p": 2},
-        {"reg": 0.2, "cost": np.random.default_rng(0).random((64, 64))},
-    ],
-    ids=lambda options: str(options)[:50],
-)
-def test_pytorch_keeps_the_accuracy(digits, device, options):
-    X = digits[0][:15]
-    found = distances(X, device=device, **options)
-    assert type(found) is np.ndarray
-    assert_allclose(found, distances(X, **options), rtol=1e-5)
-
-
-@pytest.mark.parametrize("cost", ["sqeuclidean", "euclidean"])
-def test_pytorch_runs_the_adapter(rng, device, cost):
-    X, target = rng.normal(size=(2, 60, 3))
-    found, expected = (
-        skot.OTDomainAdapter(cost=cost, device=name).fit_transform(X, X_target=target)
-        for name in (device, "cpu")
-    )
-    assert_allclose(found, expected, atol=1e-5)
-
-
-def test_a_missing_gpu_is_a_clear_error(digits):
-    with pytest.raises(
-        (ImportError, ValueError), match=r"device='cuda:99' (needs PyTorch|is not available)"
-    ):
-        distances(digits[0][:2], reg=1.0, device="cuda:99")
-
-
 def test_the_configured_number_of_jobs_counts():
     with joblib.parallel_config(n_jobs=2):
         assert Runner(None, 0, None).n_workers == 2

@@ -8,6 +8,7 @@ import numpy as np
 
 from skot._adaptation.domains import Domain
 from skot._core.arrays import Floats
+from skot._core.devices import Device
 from skot._core.resources import fits_in_memory
 from skot._core.units import power_of_two
 from skot._geometry import GroundCost
@@ -57,18 +58,25 @@ def spread_between(
 def _streamed(
     x: Floats, y: Floats, ground: GroundCost, reg: float, workspace: Workspace
 ) -> StreamedKernel:
-    squared = ground.name == "sqeuclidean"
-    return StreamedKernel(ground.embed(x), ground.embed(y), ground.between, squared, reg, workspace)
+    """A cost that the device cannot make keeps the whole solve on the processor."""
+    cost, squared = (
+        workspace.device.cost_function(ground.name, ground.between),
+        ground.name == "sqeuclidean",
+    )
+    if cost is None:
+        cost, workspace = ground.between, workspace._replace(device=Device())
+    return StreamedKernel(ground.embed(x), ground.embed(y), cost, squared, reg, workspace)
 
 
 def entropic_potentials(
     source: Domain, target: Domain, ground: GroundCost, settings: Settings, workspace: Workspace
 ) -> Potentials:
     """Solve with the whole cost matrix if it fits in the workspace, else in tiles."""
-    a, b, device = source.weights, target.weights, workspace.device
+    a, b = source.weights, target.weights
     size, settings = _COPIES * len(a) * len(b), replace(settings, objective=True)
     kernel = _streamed(source.points, target.points, ground, settings.reg, workspace)
-    if (device.is_numpy and size <= workspace.most_floats) or (
+    device = kernel.device
+    if (not device.prefers_products and size <= workspace.most_floats) or (
         not settings.products_can_converge(None) and fits_in_memory(size)
     ):
         out = sinkhorn_one(a, b, ground.between(kernel.x, kernel.y), settings)

@@ -36,7 +36,9 @@ def make_index(metric: Metric, train: Prepared) -> Index | None:
     if metric.unbalanced:
         return None
     if isinstance(metric, SinkhornDivergence):
-        plain = metric.settings.objective and not metric.regularizer and metric.device.is_numpy
+        plain = (
+            metric.settings.objective and not metric.regularizer and metric.device.is_reproducible
+        )
         has_matrix = metric.geometry.matrix is not None
         return DivergenceIndex(metric, train) if plain and has_matrix else None
     if metric.by_products(sizes.mean(), sizes.mean()) or sizes.max() > _MOST_BINS_TO_SCREEN:

@@ -11,9 +11,7 @@ from skot._core.arrays import Floats
 from skot._core.devices import Device
 from skot._core.exponential import gibbs_kernel, soft_minimum
 from skot._core.interrupts import check_stop
-from skot._core.lanes import aligned
 
-_CACHE_ARCS, _DEVICE_ARCS = 2**18, 2**26
 _LEAST_TILE_ROWS = 64  # with fewer, reading the columns' points takes longer than the costs
 _SAMPLE_ROWS = 256
 
@@ -28,7 +26,7 @@ class Workspace(NamedTuple):
 
 def row_tiles(n_rows: int, n_cols: int, workspace: Workspace) -> Iterator[slice]:
     """Cut a matrix's rows into tiles that stay in cache."""
-    most = min(_CACHE_ARCS if workspace.device.is_numpy else _DEVICE_ARCS, workspace.most_floats)
+    most = min(workspace.device.tile_arcs, workspace.most_floats)
     step = max(1, most // n_cols, min(_LEAST_TILE_ROWS, workspace.most_floats // n_cols))
     return (slice(start, start + step) for start in range(0, n_rows, step))
 
@@ -112,7 +110,7 @@ class MatrixKernel:
 class StreamedKernel:
     """For one pair of point sets. Costs are made afresh, so memory is linear in the points.
 
-    If ``is_squared_distance``, a matrix product stands in for ``cost``.
+    ``cost`` takes the device's arrays. If ``is_squared_distance``, a matrix product replaces it.
     """
 
     x: Floats
@@ -127,8 +125,15 @@ class StreamedKernel:
 
     @property
     def largest_cost(self) -> float:
-        x, y = (z[:: 1 + len(z) // _SAMPLE_ROWS] for z in (self.x, self.y))
+        x, y = (z[:: 1 + len(z) // _SAMPLE_ROWS] for z in self._points)
         return float(self.cost(x, y).max())
+
+    @cached_property
+    def _points(self) -> tuple[Any, Any]:
+        return self.device.put(self.x), self.device.put(self.y)
+
+    def _costs(self, rows: slice) -> Any:
+        return self.cost(self._points[0][rows], self._points[1])
 
     def at(self, reg: float) -> "StreamedKernel":
         return replace(self, reg=reg)
@@ -154,19 +159,13 @@ class StreamedKernel:
 
         def one(rows: slice) -> Any:
             check_stop()
-            terms: Any
             if self.is_squared_distance:
                 cost, constant = self._factors[0][rows] @ self._factors[1], self._factors[2][rows]
             else:
-                cost, constant = device.put(self.cost(self.x[rows], self.y)), 0.0
-            if device.is_numpy:
-                terms = aligned(len(cost) if use else 1, n)
-                log_sums = (soft_minimum(cost, potential, reg, terms) + constant) / -reg
-                return use(rows, log_sums, terms[:, :n]) if use else log_sums
-            logs = (potential - cost) / reg
-            log_sums = device.xp.logsumexp(logs, 1)
-            terms = device.xp.exp(logs - log_sums[:, None]) if use else None
-            return use(rows, log_sums - constant / reg, terms) if use else log_sums - constant / reg
+                cost, constant = self._costs(rows), 0.0
+            minima, terms = device.soft_minima(cost, potential, reg, use is not None)
+            log_sums = (minima + constant) / -reg
+            return use(rows, log_sums, terms) if use else log_sums
 
         return list(self.workspace.map(one, row_tiles(len(self.x), n, self.workspace)))
 
@@ -176,7 +175,7 @@ class StreamedKernel:
 
     def transport_cost_from_logs(self, log_u: Any, log_v: Any) -> Any:
         def part(rows: slice, log_sums: Any, terms: Any) -> Any:
-            xp, cost = self.device.xp, self.device.put(self.cost(self.x[rows], self.y))
+            xp, cost = self.device.xp, self._costs(rows)
             means = xp.sum(terms * cost, axis=1) / xp.sum(terms, axis=1)
             return xp.exp(log_u[:, rows] + log_sums) @ means
 

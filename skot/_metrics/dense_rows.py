@@ -12,7 +12,6 @@ from skot._solvers.entropic.settings import Method, Settings
 from skot._solvers.problem import Results, new_results
 
 _ARCS_PER_BIN = 100  # with fewer, sweeps over the non-empty bins alone are faster
-_BATCH_BINS, _DEVICE_BATCH_BINS = 2**14, 2**24  # the first keeps a batch in the processor's cache
 _MOST_DEVICE_BINS = 8192
 
 
@@ -36,7 +35,7 @@ class DenseRows:
         if (costs := geometry.axis_costs) is not None:
             useful = settings.products_can_converge(step_cost=costs[0][0, 1])
             return cls(costs, geometry, settings, device) if useful else None
-        if device.is_numpy:
+        if not device.prefers_products:
             return None
         matrix = geometry.matrix
         if matrix is None:
@@ -55,7 +54,7 @@ class DenseRows:
 
     def suits(self, m: Ints | float, n: Ints | float) -> Flags:
         """Mark the pairs with enough non-empty bins."""
-        return np.greater(m * n, _ARCS_PER_BIN * self.n_bins * self.device.is_numpy)
+        return np.greater(m * n, _ARCS_PER_BIN * self.n_bins) | self.device.prefers_products
 
     def solve(
         self,
@@ -69,7 +68,7 @@ class DenseRows:
     ) -> Results:
         """Solve pairs in batches, with potentials if their ``widths`` are given."""
         out = new_results(len(i), *widths)
-        step = max(1, (_BATCH_BINS if self.device.is_numpy else _DEVICE_BATCH_BINS) // self.n_bins)
+        step = max(1, self.device.batch_bins // self.n_bins)
         for first in range(0, len(i), step):
             batch = slice(first, first + step)
             # Each distinct row goes to the device once.
@@ -89,6 +88,7 @@ class DenseRows:
             a, b = np.where(flip, sides[::-1], sides)
             found = self._solve_batch(table, a, b, bool(widths), guess)
             out.values[batch], out.n_iter[batch], out.status[batch] = found[:3]
+            out.method[batch] = found.method
             if widths:
                 potentials = np.where(flip[:, None], found.mirrored()[3:5], found[3:5])
                 for dense, packed, rows in zip(potentials, out[3:5], sides, strict=True):

@@ -73,7 +73,7 @@ class SinkhornDivergence(Sinkhorn):
                     "entropy. Use a Euclidean cost with p <= 2, cost='cityblock' or 'cosine', a "
                     "smaller reg, or metric='emd'."
                 )
-        if not self.device.is_numpy:
+        if not self.device.is_reproducible:
             # A device rounds each batch in its own way, yet equal rows must be at exactly 0.
             equal = X.measures.keys[i] == Y.measures.keys[j]
             out.values[equal & (out.values <= self.accuracy)] = 0.0

@@ -16,7 +16,7 @@ from skot._solvers.exact.pairs import MOST_DENSE_SIZE, dense_size, exact_pairs
 from skot._solvers.multiscale.pairs import Row, solve_large
 from skot._solvers.problem import Arcs, Pairs, Results, new_arcs, new_results
 
-DENSE_SIZE_PER_AXIS = 1400  # with few axes, solving by levels pays sooner than on a matrix
+DENSE_SIZE_PER_AXIS = 1200  # with few axes, solving by levels pays sooner than on a matrix
 
 
 class EMD(PlanMetric):

@@ -65,7 +65,7 @@ class Sinkhorn(PlanMetric):
     def effort(self, m: float, n: float) -> float:
         if self.regularizer:
             return 1000 + 1000 * m * n
-        if self._dense_rows and not self.device.is_numpy:
+        if self._dense_rows and self.device.prefers_products:
             return 2 * self.geometry.n_bins
         arcs = 100 * self.geometry.n_bins if self.by_products(m, n) else m * n
         return 300 + arcs * (0.5 + min(self.settings.max_iter or 12, 500) / 10)

@@ -44,12 +44,14 @@ class Results(NamedTuple):
     left_potential: Floats
     right_potential: Floats
     plan: Floats  # a regularised plan; exact ones are `Arcs`
+    method: Ints  # the entropic `Method` that gave the result, or 0
 
     def put(self, index: Ints | slice, part: "Results") -> None:
         """Overwrite the results of the pairs at ``index``."""
         for whole, new in zip(self[:3], part[:3], strict=True):
             whole[index] = new
-        for whole, new in zip(self[3:], part[3:], strict=True):
+        self.method[index] = part.method
+        for whole, new in zip(self[3:6], part[3:6], strict=True):
             if whole.size and new.size:
                 shared = tuple(map(slice, map(min, whole.shape[1:], new.shape[1:])))
                 whole[index, *shared] = new[:, *shared]
@@ -67,10 +69,10 @@ class Results(NamedTuple):
 
 def new_results(n_pairs: int, m: int = 0, n: int = 0, *, plans: bool = False) -> Results:
     """Allocate results, with potentials only if their widths are given."""
-    n_iter, status = np.zeros((2, n_pairs), np.int64)
+    n_iter, status, method = np.zeros((3, n_pairs), np.int64)
     left, right = np.full((n_pairs, m), -np.inf), np.full((n_pairs, n), -np.inf)
     plan = np.zeros((n_pairs, m * plans, n * plans))
-    return Results(np.zeros(n_pairs), n_iter, status, left, right, plan)
+    return Results(np.zeros(n_pairs), n_iter, status, left, right, plan, method)
 
 
 class Arcs(NamedTuple):

@@ -4,6 +4,7 @@ The kernel is an operator, so it can be dense, separable or made afresh in tiles
 functions that the array API standard and both libraries share are used.
 """
 
+import math
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -118,43 +119,46 @@ def _adapt(relaxation: Floats, progress: Floats) -> None:
 
 @np.errstate(all="ignore")  # a pair that leaves the range gets a status
 def scale_batch(domain: Scalings, a: Any, b: Any, v: Any, schedule: Schedule) -> Scaled:
-    """Sweep from ``v``. Each pair leaves the batch when its own error is below ``tol``."""
+    """Sweep from ``v``. Each pair leaves the batch once a test finds its error below ``tol``."""
     xp, device, n_pairs = domain.xp, domain.device, len(a)
     out = Scaled(xp.empty_like(a), xp.empty_like(b), *np.zeros((2, n_pairs), np.int64))
     active, relaxation = np.arange(n_pairs), np.full(n_pairs, schedule.relaxation)
-    u, earlier_error = a, np.zeros(n_pairs)
+    u, earlier_error, omega, sound = a, np.zeros(n_pairs), None, True
     for sweep in range(1, schedule.max_sweeps + 1):
-        omega = device.put(relaxation[:, None]) if sweep > 1 and schedule.relaxation > 1 else None
         check_stop()
         row_sums = domain.sums(v, False, a)
         u = domain.fitted(row_sums, a) if omega is None else domain.relaxed(u, row_sums, a, omega)
         column_sums = domain.sums(u, True, b)
-        gaps = domain.error(v, column_sums, b)
-        error = device.get(gaps if omega is None else gaps + domain.error(u, row_sums, a))
-        sound = device.get(domain.in_range(row_sums) & domain.in_range(column_sums))
-        status = np.where(
-            sound & ~np.isnan(error),
-            np.where(error < schedule.tol, CONVERGED, STOPPED),
-            OUT_OF_RANGE,
-        )
-        leaving = (status != STOPPED) | (sweep == schedule.max_sweeps)
-        if leaving.any():
-            gone, slots = device.put(leaving), device.put(active[leaving])
-            out.u[slots], out.v[slots] = domain.fitted(row_sums[gone], a[gone]), v[gone]
-            out.n_iter[active[leaving]], out.status[active[leaving]] = sweep, status[leaving]
-            if leaving.all():
-                break
-            a, b, u, v, column_sums = (x[~gone] for x in (a, b, u, v, column_sums))
-            active, relaxation, error, earlier_error = (
-                x[~leaving] for x in (active, relaxation, error, earlier_error)
+        sound = domain.in_range(row_sums) & domain.in_range(column_sums) & sound
+        is_last = sweep == schedule.max_sweeps
+        if is_last or sweep % device.sweeps_per_test == 0:
+            gaps = domain.error(v, column_sums, b)
+            gaps = gaps if omega is None else gaps + domain.error(u, row_sums, a)
+            error, sound = device.get(xp.where(sound, gaps, math.nan)), True
+            status = np.where(
+                np.isnan(error), OUT_OF_RANGE, np.where(error < schedule.tol, CONVERGED, STOPPED)
             )
-            omega = None if omega is None else omega[~gone]
+            if (leaving := (status != STOPPED) | is_last).any():
+                gone, slots = device.put(np.flatnonzero(leaving)), active[leaving]
+                out.u[device.put(slots)] = domain.fitted(row_sums[gone], a[gone])
+                out.v[device.put(slots)] = v[gone]
+                out.n_iter[slots], out.status[slots] = sweep, status[leaving]
+                if leaving.all():
+                    break
+                kept = device.put(np.flatnonzero(~leaving))
+                a, b, u, v, column_sums = (x[kept] for x in (a, b, u, v, column_sums))
+                active, relaxation, error, earlier_error = (
+                    x[~leaving] for x in (active, relaxation, error, earlier_error)
+                )
+                omega = None if omega is None else omega[kept]
         v = (
             domain.shifted(u, domain.fitted(column_sums, b), a, b)
             if omega is None
             else domain.relaxed(v, column_sums, b, omega)
         )
-        if omega is not None and sweep % RATE_WINDOW == 0:
-            _adapt(relaxation, error / earlier_error)
-            earlier_error = error
+        if schedule.relaxation > 1 and (sweep == 1 or sweep % RATE_WINDOW == 0):
+            if sweep > 1:
+                _adapt(relaxation, error / earlier_error)
+                earlier_error = error
+            omega = device.put(relaxation[:, None])
     return out

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import IntEnum, auto
 
 import numpy as np
 
@@ -23,7 +23,7 @@ _MANY_BINS = 500  # Newton's method is cubic, so above this sweeps are always tr
 HUGE_REG = 1e8
 
 
-class Method(Enum):
+class Method(IntEnum):
     """The ways to solve, from the fastest to the surest."""
 
     PRODUCTS = auto()  # a batch of dense rows, through a kernel operator
@@ -81,11 +81,13 @@ class Settings:
             and (shares or not (self.sweeps_can_converge or n_bins > _MANY_BINS)),
             Method.NEWTON: textbook,
         }
-        first, *others = (offered[m] for m in Method if m in offered and not skipped.get(m))
-        out = first(np.arange(n_pairs))
-        for solve in others:
+        first, *others = (m for m in Method if m in offered and not skipped.get(m))
+        out = offered[first](np.arange(n_pairs))
+        out.method[:] = first
+        for method in others:
             if (rest := self.unsolved(out)).size:
-                out.put(rest, solve(rest))
+                out.put(rest, offered[method](rest))
+                out.method[rest] = method
         return out
 
     def unsolved(self, results: Results) -> Ints:
