@@ -1,6 +1,7 @@
 """Runs each kernel on awkward sizes. A test imports this with Numba's bounds checks on."""
 
 import numpy as np
+import sklearn
 from references import histograms
 
 import skot
@@ -35,6 +36,10 @@ for n_bins in (1, 2, 3, 4, 5, 7, 8, 9, 63, 130):
     skot.OTKNeighborsTransformer(2, support=rng.random((3000, 5))).fit_transform(words)
     skot.pairwise_distances(clouds, support="clouds", metric="sliced", n_projections=3)
     skot.solve([1, 2, 3], np.ones(n_bins), rng.random((3, n_bins)), 0.1, unbalanced=1)
+    with sklearn.config_context(working_memory=0):
+        skot.OTDomainAdapter("transport").fit(
+            rng.random((n_bins + 1, 3)), X_target=rng.random((17, 3))
+        )
     skot.ImageClouds().fit_transform(rng.random((3, n_bins, 5)))
     skot.LinearOTEmbedding(n_bins).fit_transform(skot.SeriesClouds().fit_transform(X))
     skot.transport_plan(X[0], X[1], support="line")

@@ -392,3 +392,14 @@ def test_bad_input_names_its_cause(options, arguments, message):
         OTDomainAdapter(**options).fit(
             [[0], [1]], **{"y": [0, 1], "X_target": [[2], [3]], **arguments}
         )
+
+
+@pytest.mark.parametrize(("reg", "dim"), [(1, 7), (1, 100), (0.1, 3), (30, 2)])
+def test_plans_in_tiles_meet_their_tolerance_in_double_precision(rng, reg, dim):
+    X, target = rng.standard_t(4, size=(2, 1501, dim)) * rng.uniform(1, 3, (2, 1, dim)) + 1e3
+    with sklearn.config_context(working_memory=1):
+        model = OTDomainAdapter("transport", reg=reg).fit(X, X_target=target)
+    fitted = model._fitted.maps[0].maps[0]
+    cost = cdist(fitted.source[0], fitted.target[0], "sqeuclidean")
+    plan = np.exp((fitted.f[:, None] + fitted.g - cost) / fitted.settings["reg"]) / cost.size
+    assert sum(abs(plan.sum(axis) - 1 / 1501).sum() for axis in (0, 1)) < 1.2e-6

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,10 +13,11 @@ from skot._core.resources import fits_in_memory
 from skot._core.units import power_of_two
 from skot._geometry import GroundCost
 from skot._geometry.kernels import StreamedKernel, Workspace, row_tiles
-from skot._solvers.entropic.operators import solve_in_logs
+from skot._geometry.single_precision import SingleKernel
+from skot._solvers.entropic.operators import solve_in_logs, solve_roughly
 from skot._solvers.entropic.pairs import sinkhorn_one
 from skot._solvers.entropic.settings import Settings
-from skot._solvers.problem import CONVERGED
+from skot._solvers.problem import CONVERGED, Results
 
 _COPIES = 4  # of the cost matrix, in a solve that holds it whole
 
@@ -68,6 +69,17 @@ def _streamed(
     return StreamedKernel(ground.embed(x), ground.embed(y), cost, squared, reg, workspace)
 
 
+def _solve_in_tiles(kernel: StreamedKernel, a: Any, b: Any, settings: Settings) -> Results:
+    """Work in single precision as far as that goes, which at the default ``reg`` is all the way."""
+    single = None if settings.max_iter else SingleKernel.where_useful(kernel)
+    if single is None:
+        return solve_in_logs(kernel, a, b, settings, True)
+    rough = solve_roughly(single, a, b, settings, single.least_tol)
+    if settings.tol >= single.least_tol and rough.status[0] == CONVERGED:
+        return rough
+    return solve_in_logs(kernel, a, b, settings, True, rough.right_potential)
+
+
 def entropic_potentials(
     source: Domain, target: Domain, ground: GroundCost, settings: Settings, workspace: Workspace
 ) -> Potentials:
@@ -81,7 +93,7 @@ def entropic_potentials(
     ):
         out = sinkhorn_one(a, b, ground.between(kernel.x, kernel.y), settings)
     else:
-        out = solve_in_logs(kernel, device.put(a[None]), device.put(b[None]), settings, True)
+        out = _solve_in_tiles(kernel, device.put(a[None]), device.put(b[None]), settings)
         if settings.unsolved(out).size:
             raise RuntimeError(
                 f"Sinkhorn did not reach tol={settings.tol:g} in tiles. Raise reg or tol, or raise "

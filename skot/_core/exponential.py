@@ -26,6 +26,7 @@ LEAST_EXPONENT = -650.0
 _ROUNDER = 1.5 * 2.0**52  # adding this leaves the nearest integer in the low bits
 _LOG2_HIGH, _LOG2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 _TAYLOR = tuple(1 / math.factorial(k) for k in range(12, -1, -1))
+_SINGLE_TAYLOR = tuple(math.log(2) ** k / math.factorial(k) for k in range(6, -1, -1))
 _ARTANH = tuple(2 / k for k in range(19, 0, -2))
 _NEGLIGIBLE = -40.0  # an exponent whose power is below the rounding error of 1
 
@@ -40,6 +41,18 @@ def exp(x: Any) -> Any:
         series = fma(series, rest, splat(coefficient))
     power = as_floats(as_bits(series) + (as_bits(rounded) << splat(52)))
     return where(x > splat(LEAST_EXPONENT), power, splat(0.0))
+
+
+@helper
+def single_exp2(x: Any) -> Any:
+    """Return ``2 ** x`` in single precision, for lanes of at most 0, and no less than 1e-37."""
+    x = max(x, splat(np.float32(-122)))
+    rounder = splat(np.float32(1.5 * 2**23))
+    rounded = x + rounder
+    rest, series = x - (rounded - rounder), splat(np.float32(0))
+    for coefficient in _SINGLE_TAYLOR:
+        series = fma(series, rest, splat(np.float32(coefficient)))
+    return as_floats(as_bits(series) + (as_bits(rounded) << splat(np.int32(23))))
 
 
 @helper

@@ -9,13 +9,14 @@ from skot._core.exponential import gibbs_kernel
 from skot._core.measures import Measures
 from skot._core.resources import require_memory
 from skot._geometry import Geometry, Patch, PointGeometry
+from skot._geometry.single_precision import SingleKernel
 from skot._metrics.base import Options, PlanMetric
 from skot._metrics.dense_rows import DenseRows
 from skot._metrics.emd import EMD
 from skot._metrics.plans import Plans
 from skot._metrics.unbalanced import solve_unbalanced_pairs
 from skot._solvers.convex.pairs import ascent_pairs
-from skot._solvers.entropic.operators import solve_in_logs
+from skot._solvers.entropic.operators import solve_in_logs, solve_roughly
 from skot._solvers.entropic.pairs import first_potential, sinkhorn_pairs
 from skot._solvers.entropic.settings import HUGE_REG, Settings
 from skot._solvers.problem import OUT_OF_RANGE, Pairs, Results, new_results
@@ -165,6 +166,10 @@ class Sinkhorn(PlanMetric):
         (rows, a), (cols, b) = X.side.row(x), Y.side.row(y)
         kernel = self.geometry.streamed_kernel(X, rows, Y, cols, self.settings.reg)
         g = start.right_potential[0, : len(b)] if start else self._first(cols)
+        if not self.settings.max_iter and (single := SingleKernel.where_useful(kernel)):
+            g = solve_roughly(
+                single, a[None], b[None], self.settings, single.least_tol, g
+            ).right_potential
         found = solve_in_logs(kernel, a[None], b[None], self.settings, True, g)
         self.settings.require_convergence(found)
         return found

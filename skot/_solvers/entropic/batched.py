@@ -118,8 +118,13 @@ def _adapt(relaxation: Floats, progress: Floats) -> None:
 
 
 @np.errstate(all="ignore")  # a pair that leaves the range gets a status
-def scale_batch(domain: Scalings, a: Any, b: Any, v: Any, schedule: Schedule) -> Scaled:
-    """Sweep from ``v``. Each pair leaves the batch once a test finds its error below ``tol``."""
+def scale_batch(
+    domain: Scalings, a: Any, b: Any, v: Any, schedule: Schedule, noise: float = 0.0
+) -> Scaled:
+    """Sweep from ``v``. Each pair leaves the batch once a test finds its error below ``tol``.
+
+    It also leaves, unfinished, if an error below the kernel's ``noise`` has stopped falling.
+    """
     xp, device, n_pairs = domain.xp, domain.device, len(a)
     out = Scaled(xp.empty_like(a), xp.empty_like(b), *np.zeros((2, n_pairs), np.int64))
     active, relaxation = np.arange(n_pairs), np.full(n_pairs, schedule.relaxation)
@@ -138,7 +143,8 @@ def scale_batch(domain: Scalings, a: Any, b: Any, v: Any, schedule: Schedule) ->
             status = np.where(
                 np.isnan(error), OUT_OF_RANGE, np.where(error < schedule.tol, CONVERGED, STOPPED)
             )
-            if (leaving := (status != STOPPED) | is_last).any():
+            is_stuck = (sweep % RATE_WINDOW == 0) & (earlier_error < 2 * error) & (error < noise)
+            if (leaving := (status != STOPPED) | is_last | (is_stuck & (earlier_error > 0))).any():
                 gone, slots = device.put(np.flatnonzero(leaving)), active[leaving]
                 out.u[device.put(slots)] = domain.fitted(row_sums[gone], a[gone])
                 out.v[device.put(slots)] = v[gone]

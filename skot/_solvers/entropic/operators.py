@@ -1,6 +1,7 @@
 """Whole entropic solves of dense rows, through a kernel operator."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -66,7 +67,13 @@ def solve_by_products(
 
 @np.errstate(all="ignore")
 def solve_in_logs(
-    kernel: Kernel, a: Any, b: Any, settings: Settings, potentials: bool, g: Any = None
+    kernel: Kernel,
+    a: Any,
+    b: Any,
+    settings: Settings,
+    potentials: bool,
+    g: Any = None,
+    noise: float = 0.0,
 ) -> Results:
     """Work on logarithms, from the columns' potential ``g`` if there is one."""
     xp, reg, schedule = kernel.device.xp, settings.reg, settings.schedule(_MOST_SWEEPS)
@@ -80,8 +87,16 @@ def solve_in_logs(
         while stage > 2 * reg:
             log_v = scale_batch(LogScalings(kernel.at(stage)), a, b, log_b + g / stage, rough).v
             g, stage = stage * (log_v - log_b), stage / _STAGE_RATIO
-    found = scale_batch(LogScalings(kernel), a, b, log_b + g / reg, schedule)
+    found = scale_batch(LogScalings(kernel), a, b, log_b + g / reg, schedule, noise)
     out = _results(kernel, a, b, found, potentials)
     if not settings.objective:
         out.values[:] = kernel.device.get(kernel.transport_cost_from_logs(found.u, found.v))
     return out
+
+
+def solve_roughly(
+    rough: Kernel, a: Any, b: Any, settings: Settings, least_tol: float, g: Any = None
+) -> Results:
+    """Find potentials through a faster kernel, whose rounding allows no less than ``least_tol``."""
+    loose = replace(settings, tol=max(settings.tol, least_tol), objective=True)
+    return solve_in_logs(rough, a, b, loose, True, g, noise=30 * least_tol)
