@@ -33,7 +33,8 @@ for n_bins in (1, 2, 3, 4, 5, 7, 8, 9, 63, 130):
         for reg in (None, 1.0, 1e-4):
             skot.solve(np.full(m, n_bins), np.full(n_bins, m), rng.random((m, n_bins)), reg)
     words = histograms(rng, 40, 3000, density=n_bins / 3000)
-    skot.OTKNeighborsTransformer(2, support=rng.random((3000, 5))).fit_transform(words)
+    for p in (1, 2):
+        skot.OTKNeighborsTransformer(2, support=rng.random((3000, 5)), p=p).fit_transform(words)
     skot.pairwise_distances(clouds, support="clouds", metric="sliced", n_projections=3)
     skot.solve([1, 2, 3], np.ones(n_bins), rng.random((3, n_bins)), 0.1, unbalanced=1)
     with sklearn.config_context(working_memory=0):

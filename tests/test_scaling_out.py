@@ -14,6 +14,7 @@ import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import GridSearchCV
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import skot
 from skot._engine.tasks import Runner
@@ -247,3 +248,16 @@ def test_a_cache_from_the_first_release_is_reused(digits, tmp_path, solved):
     found = distances(digits[0][:3], memory=tmp_path)
     assert not solved
     assert_allclose(found, distances(digits[0][:3]))
+
+
+def test_blas_has_one_thread_inside_skots_threads_and_its_own_afterwards():
+    def threads(*_):
+        return max(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
+
+    runner = Runner(2, 0, None)
+    with threadpool_limits(2):
+        first, second = (runner.map(threads, None, range(2), 2, None) for _ in range(2))
+        assert [next(first), next(second), *first, *second] == [1] * 4
+        with runner.threads() as run:
+            assert list(run(threads, range(2))) == [1 if joblib.cpu_count() > 1 else 2] * 2
+        assert threads() == 2

@@ -14,11 +14,12 @@ from skot._core.units import power_of_two
 from skot._geometry import GroundCost
 from skot._geometry.kernels import StreamedKernel, Workspace, row_tiles
 from skot._geometry.single_precision import SingleKernel
-from skot._solvers.entropic.operators import solve_in_logs, solve_roughly
+from skot._solvers.entropic.operators import solve_in_logs, solve_roughly, solve_symmetric
 from skot._solvers.entropic.pairs import sinkhorn_one
 from skot._solvers.entropic.settings import Settings
 from skot._solvers.problem import CONVERGED, Results
 
+_ROUGH_PASSES = 20
 _COPIES = 4  # of the cost matrix, in a solve that holds it whole
 
 
@@ -69,15 +70,23 @@ def _streamed(
     return StreamedKernel(ground.embed(x), ground.embed(y), cost, squared, reg, workspace)
 
 
-def _solve_in_tiles(kernel: StreamedKernel, a: Any, b: Any, settings: Settings) -> Results:
+def _solve_in_tiles(
+    kernel: StreamedKernel, a: Any, b: Any, settings: Settings, is_symmetric: bool
+) -> Results:
     """Work in single precision as far as that goes, which at the default ``reg`` is all the way."""
-    single = None if settings.max_iter else SingleKernel.where_useful(kernel)
-    if single is None:
-        return solve_in_logs(kernel, a, b, settings, True)
-    rough = solve_roughly(single, a, b, settings, single.least_tol)
-    if settings.tol >= single.least_tol and rough.status[0] == CONVERGED:
-        return rough
-    return solve_in_logs(kernel, a, b, settings, True, rough.right_potential)
+    single, start = None if settings.max_iter else SingleKernel.where_useful(kernel), None
+    if single:
+        if is_symmetric:
+            loose = replace(settings, tol=max(settings.tol, single.least_tol))
+            rough = solve_symmetric(single, a, loose, most_passes=_ROUGH_PASSES)
+        else:
+            rough = solve_roughly(single, a, b, settings, single.least_tol)
+        if settings.tol >= single.least_tol and rough.status[0] == CONVERGED:
+            return rough
+        start = rough.right_potential
+    if is_symmetric and not settings.max_iter:
+        return solve_symmetric(kernel, a, settings, start)
+    return solve_in_logs(kernel, a, b, settings, True, start)
 
 
 def entropic_potentials(
@@ -93,7 +102,10 @@ def entropic_potentials(
     ):
         out = sinkhorn_one(a, b, ground.between(kernel.x, kernel.y), settings)
     else:
-        out = _solve_in_tiles(kernel, device.put(a[None]), device.put(b[None]), settings)
+        is_symmetric = source is target and ground.is_euclidean
+        out = _solve_in_tiles(
+            kernel, device.put(a[None]), device.put(b[None]), settings, is_symmetric
+        )
         if settings.unsolved(out).size:
             raise RuntimeError(
                 f"Sinkhorn did not reach tol={settings.tol:g} in tiles. Raise reg or tol, or raise "

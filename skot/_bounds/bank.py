@@ -3,7 +3,8 @@
 import numpy as np
 
 from skot._bounds.base import Probe
-from skot._bounds.screening import ExactIndex, ExactProbe
+from skot._bounds.screening import ExactIndex, ExactProbe, SlabProbe
+from skot._bounds.slabs import Slabs
 from skot._bounds.witnesses import (
     Frontier,
     Witnesses,
@@ -46,6 +47,9 @@ class BankIndex(ExactIndex):
         f, g = np.concatenate([[f, g], [g, f] if geometry.is_symmetric else [f, g]], axis=1)
         f, g = (x - self.slack * abs(x).max(axis=1, keepdims=True) for x in (f, g))
         self.f, self.row_terms = f.T.copy(), train.measures.to_sparse(len(self.cost)) @ g.T
+        # Without cancelled mass, an ascent takes longer than the solves that it saves.
+        if metric is exact and geometry.is_metric and not exact.keeps_totals:
+            self.slabs = Slabs(exact, train.measures)
 
     def witnesses(self, q: Ints, X: Side, rows: Ints, f: Floats, slack: float) -> Witnesses:
         """Turn the potentials that were solved for ``X[rows]`` into bounds."""
@@ -65,14 +69,14 @@ class BankIndex(ExactIndex):
         return out.g
 
     def probe(self, X: Prepared, queries: Ints) -> Probe:
-        return _BankProbe(self, X, queries)
+        return (_AscendingProbe if self.slabs else _BankProbe)(self, X, queries)
 
 
 class _BankProbe(ExactProbe):
     index: BankIndex
 
     def first_bounds(self) -> Floats:
-        masses = self.X.measures.take(self.queries).to_sparse(len(self.index.cost))
+        masses = self.X.measures.take(self.queries).to_dense(len(self.index.cost))
         lower = np.empty((len(self.queries), len(self.train)))
         best_sums(masses @ self.index.f, self.index.row_terms, lower)
         return lower
@@ -83,3 +87,7 @@ class _BankProbe(ExactProbe):
             q, self.X.measures.side, self.queries[q], f, self.index.slack
         )
         apply_witnesses(frontier, self.train, np.zeros(len(self.train)), witnesses)
+
+
+class _AscendingProbe(SlabProbe, _BankProbe):
+    pass

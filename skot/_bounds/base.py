@@ -38,7 +38,10 @@ class Probe(ABC):
         """Return a bound for each query and training row."""
 
     def refine(self, frontier: Frontier, limits: Floats, k: int) -> None:  # noqa: B027
-        """Raise bounds before any solve, for the ``k`` nearest rows, or for all if it is 0."""
+        """Raise bounds before any solve, for the ``k`` nearest rows, or for all if it is 0.
+
+        All rows are still in the frontier, in their order.
+        """
 
     def solve(self, q: Ints, rows: Ints, limits: Floats) -> tuple[Floats, Tally]:
         """Return the costs from ``queries[q]`` to ``rows``; perhaps inf if past ``limits[q]``."""

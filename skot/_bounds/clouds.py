@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from skot._bounds.ascent import MOST_POINTS, AscentBound
+from skot._bounds.ascent import MOST_POINTS
 from skot._bounds.base import Probe
+from skot._bounds.cloud_ascent import AscentBound
 from skot._bounds.projections import ProjectionBound
-from skot._bounds.screening import WITNESSES_PER_ROUND, ExactIndex, ExactProbe
-from skot._bounds.witnesses import Frontier, Witnesses, exact_witnesses, new_witnesses
+from skot._bounds.screening import MANY_LEFT, WITNESSES_PER_ROUND, ExactIndex, ExactProbe
+from skot._bounds.witnesses import Frontier, Witnesses, drop_beyond, exact_witnesses, new_witnesses
 from skot._core.arrays import Floats, Indices, Ints
 from skot._core.blocks import Side
 from skot._core.interrupts import check_stop
@@ -19,7 +20,6 @@ from skot._metrics.emd import EMD
 from skot._solvers.problem import ROUNDING
 
 _ARCS_AT_ONCE, _MOST_ARCS = 2**17, 2**22
-_MANY_LEFT = 16
 _MANY_POINTS = 512  # in a query; with fewer, all its costs are quicker to make than to search
 _FILL = 8  # rows fill the bins if they hold more than one in this many
 _FEW_DIMENSIONS = 3  # with more, projections rule out too few rows to save any ascent
@@ -67,6 +67,7 @@ class _CloudProbe(ExactProbe):
 
     def refine(self, frontier: Frontier, limits: Floats, k: int) -> None:
         self._guessed = np.full(len(limits), k > 0)
+        drop_beyond(frontier, limits)
         for q in np.flatnonzero(frontier.size) if self.index.ascent else ():
             self._ascend(frontier, q, limits[q], k)
 
@@ -83,7 +84,7 @@ class _CloudProbe(ExactProbe):
         if self.index.ascent:
             # Where the guess at the limit was much too low, ascend again toward the real one.
             for q in np.flatnonzero(
-                self._guessed & (limits < np.inf) & (frontier.size > _MANY_LEFT)
+                self._guessed & (limits < np.inf) & (frontier.size > MANY_LEFT)
             ):
                 self._ascend(frontier, q, limits[q], 0)
                 self._guessed[q] = False

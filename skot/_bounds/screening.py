@@ -3,12 +3,15 @@
 import numpy as np
 
 from skot._bounds.base import Index, Probe
+from skot._bounds.slabs import Slabs
+from skot._bounds.witnesses import Frontier
 from skot._core.arrays import Flags, Floats, Ints
 from skot._metrics.base import Metric, Prepared, Tally
 from skot._metrics.emd import EMD
 from skot._solvers.problem import ROUNDING, Results
 
 WITNESSES_PER_ROUND = 8
+MANY_LEFT = 16  # candidates; so many show that the guess at a limit was too low
 
 
 def is_witness(q: Ints) -> Flags:
@@ -20,6 +23,8 @@ def is_witness(q: Ints) -> Flags:
 
 class ExactIndex(Index):
     """Bounds ``exact``, and so any plan that misses its marginals by at most ``tol``."""
+
+    slabs: Slabs | None = None
 
     def __init__(self, metric: Metric, exact: EMD, train: Prepared, tol: float) -> None:
         super().__init__(metric, train)
@@ -63,3 +68,34 @@ class ExactProbe(Probe):
             costs[pending], more = super().solve(q[pending], rows[pending], limits)
             tally += more
         return costs, tally
+
+
+class SlabProbe(ExactProbe):
+    """Raises bounds by dual ascent before any solve, and again if the limit is past its guess."""
+
+    def refine(self, frontier: Frontier, limits: Floats, k: int) -> None:
+        self._guessed = np.full(len(limits), k > 0)
+        self._ascend(self.queries, frontier.lower, limits, k)
+
+    def _ascend(self, queries: Ints, lower: Floats, limits: Floats, k: int) -> None:
+        assert self.index.slabs
+        if self.margin == 0:
+            self.index.slabs.raise_bounds(self.X.measures, queries, lower, limits, k)
+        elif self.margin < np.inf:
+            lower += self.margin
+            self.index.slabs.raise_bounds(self.X.measures, queries, lower, limits + self.margin, k)
+            lower -= self.margin
+
+    def solve(self, q: Ints, rows: Ints, limits: Floats) -> tuple[Floats, Tally]:
+        return Probe.solve(self, q, rows, limits)  # ascent has done what an exact solve would
+
+    def tighten(self, frontier: Frontier, limits: Floats) -> None:
+        again = np.flatnonzero(self._guessed & (limits < np.inf) & (frontier.size > MANY_LEFT))
+        if again.size:
+            self._guessed[again] = False
+            is_open = np.arange(len(self.train)) < frontier.size[again, None]
+            q, place = np.nonzero(is_open)
+            rows, lower = frontier.rows[again[q], place], np.full(is_open.shape, np.nan)
+            lower[q, rows] = frontier.lower[again[q], place]
+            self._ascend(self.queries[again], lower, limits[again], 0)
+            frontier.lower[again[q], place] = lower[q, rows]

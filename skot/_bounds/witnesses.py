@@ -32,6 +32,18 @@ def new_frontier(lower: Floats) -> Frontier:
     return Frontier(np.tile(np.arange(n_rows), (n_queries, 1)), lower, np.full(n_queries, n_rows))
 
 
+@kernel
+def drop_beyond(frontier: Frontier, limits: Floats) -> None:
+    """Remove the candidates that are taken, or whose bound is past their query's limit."""
+    for q in range(len(limits)):
+        lower, rows, kept = frontier.lower[q], frontier.rows[q], 0
+        for k in range(frontier.size[q]):
+            bound = lower[k]
+            lower[kept], rows[kept] = bound, rows[k]
+            kept += bound <= limits[q]
+        frontier.size[q] = kept
+
+
 class Witnesses(NamedTuple):
     """Bounds that are linear in the row: ``offset[k] + b @ g[k]`` for query ``query[k]``."""
 

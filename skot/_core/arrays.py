@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
 Ints = NDArray[np.int64]
 # Unsigned, so that kernels index with them and skip the check for negative indices.
 Indices = NDArray[np.uint32]

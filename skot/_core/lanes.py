@@ -6,6 +6,7 @@ vector instructions on any processor, with a fixed order of summation. They supp
 sixteen at a time, without comparisons.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from functools import partial
@@ -24,6 +25,8 @@ from numba.extending import (
     type_callable,
 )
 
+from skot._core.arrays import Singles
+
 WIDTH, SINGLE_WIDTH = 4, 16
 
 
@@ -40,6 +43,13 @@ def aligned(rows: int, columns: int, dtype: Any = np.float64) -> Any:
     buffer = np.empty(rows * width + line, dtype)
     start = -buffer.ctypes.data % 64 // buffer.itemsize
     return buffer[start : start + rows * width].reshape(rows, width)
+
+
+def aligned_singles(*shape: int) -> Singles:
+    """Allocate zeros whose vectors never straddle cache lines, if the last axis is whole ones."""
+    size = math.prod(shape)
+    buffer = np.zeros(size + SINGLE_WIDTH, np.float32)
+    return buffer[-buffer.ctypes.data % 64 // 4 :][:size].reshape(shape)
 
 
 class Lanes(types.Type):

@@ -89,6 +89,12 @@ class Measures:
                     some = rows[first : first + step]
                     yield some, self.indptr[some, None] + np.arange(size)
 
+    def to_dense(self, n_bins: int) -> Floats:
+        """Return the rows as a NumPy array."""
+        out = np.zeros((len(self), n_bins))
+        out[np.repeat(np.arange(len(self)), self.sizes), self.bins] = self.weights
+        return out
+
     def to_sparse(self, n_bins: int) -> Any:
         """Return the rows as a SciPy array."""
         return sparse.csr_array((self.weights, self.bins, self.indptr), (len(self), n_bins))
@@ -111,19 +117,31 @@ def row_reduce(operation: np.ufunc, values: Any, indptr: Ints) -> Any:
 
 def pack_rows(X: Any, column_order: Ints | None = None, normalize: bool = True) -> Measures:
     """Pack a finite, non-negative matrix, dense or sparse, leaving it unchanged."""
-    rows = sparse.csr_array(X if column_order is None else X[:, column_order], copy=True)
-    rows.sum_duplicates()
-    rows.eliminate_zeros()
+    X = X if column_order is None else X[:, column_order]
+    if sparse.issparse(X):
+        X = sparse.csr_array(X, copy=True)
+        X.sum_duplicates()
+        X.eliminate_zeros()
+        indptr, bins, weights = X.indptr.astype(np.int64), X.indices, X.data
+    else:  # SciPy takes several times as long
+        filled = np.flatnonzero(X != 0)
+        indptr = filled.searchsorted(np.arange(len(X) + 1) * X.shape[1])
+        bins, weights = (
+            filled - np.repeat(np.arange(len(X)) * X.shape[1], np.diff(indptr)),
+            X.take(filled),
+        )
     if normalize:
-        sizes = np.diff(rows.indptr)
+        sizes = np.diff(indptr)
         # A power of two changes no digit, and keeps the sum from overflowing.
-        exponents = np.frexp(row_reduce(np.maximum, rows.data, rows.indptr))[1]
-        rows.data = np.ldexp(rows.data, -np.repeat(exponents, sizes))
-        rows.data /= np.repeat(row_reduce(np.add, rows.data, rows.indptr), sizes)
-        rows.eliminate_zeros()
-    elif rows.data.max(initial=0) > _MOST_MASS:
+        weights = np.ldexp(
+            weights, -np.repeat(np.frexp(row_reduce(np.maximum, weights, indptr))[1], sizes)
+        )
+        weights /= np.repeat(row_reduce(np.add, weights, indptr), sizes)
+        if not weights.all():  # some underflowed
+            return pack_rows(sparse.csr_array((weights, bins, indptr), X.shape), None, False)
+    elif weights.max(initial=0) > _MOST_MASS:
         raise ValueError(f"normalize=False takes masses of up to {_MOST_MASS:g}. Rescale them.")
-    return Measures(rows.indptr.astype(np.int64), rows.indices.astype(np.uint32), rows.data)
+    return Measures(indptr, bins.astype(np.uint32), weights)
 
 
 def pack_cloud_weights(

@@ -30,18 +30,6 @@ def keep_nearest(best: Floats, best_rows: Ints, queries: Ints, rows: Ints, value
 
 
 @kernel
-def drop_beyond(frontier: Frontier, limits: Floats) -> None:
-    """Remove the candidates that are taken, or whose bound is past their query's limit."""
-    for q in range(len(limits)):
-        lower, rows, kept = frontier.lower[q], frontier.rows[q], 0
-        for k in range(frontier.size[q]):
-            bound = lower[k]
-            lower[kept], rows[kept] = bound, rows[k]
-            kept += bound <= limits[q]
-        frontier.size[q] = kept
-
-
-@kernel
 def take_lowest(frontier: Frontier, batches: Ints, taken: Ints) -> None:
     """Write each query's batch of lowest bounds to ``taken``, in turn."""
     position = 0

@@ -8,10 +8,10 @@ import numpy as np
 from scipy import sparse
 
 from skot._bounds.base import Index
-from skot._bounds.witnesses import new_frontier
+from skot._bounds.witnesses import drop_beyond, new_frontier
 from skot._core.arrays import Flags, Ints
 from skot._engine.collectors import Collector, Neighbors, has_room, require_room
-from skot._engine.heaps import drop_beyond, take_lowest
+from skot._engine.heaps import take_lowest
 from skot._engine.matrix import spans
 from skot._engine.tasks import Runner
 from skot._metrics import Metric, Prepared, Tally
@@ -137,7 +137,6 @@ def _best_first(
     frontier.lower[:, search.train.measures.sizes == 0] = np.nan
     geometry, most_pairs, left = search.metric.geometry, search.pairs_per_tile, frontier.size
     limits = geometry.to_cost(found.limits[slots] * _ROOT_SLACK)
-    drop_beyond(frontier, limits)
     probe.refine(frontier, limits, found.needed)
     drop_beyond(frontier, limits)
     total, (solved, stalls) = Tally(), np.zeros((2, len(slots)), np.int64)

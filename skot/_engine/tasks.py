@@ -4,7 +4,7 @@ import os
 import pickle
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from itertools import islice
 from numbers import Integral
@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_memory
 from tqdm.auto import tqdm
 
 from skot._core.interrupts import under_flag
+from skot._engine.blas import one_blas_thread
 from skot._engine.cache import remembered
 
 T = TypeVar("T")
@@ -62,6 +63,7 @@ class Runner(NamedTuple):
         """Give a ``map`` for many short rounds of tiles, for which joblib's calls are too slow."""
         n_workers = min(self.n_workers, joblib.cpu_count())
         with (
+            one_blas_thread() if n_workers > 1 else nullcontext(),
             ThreadPoolExecutor(n_workers) as pool,
             tqdm(desc="skot", unit="tile", disable=not self.verbose) as bar,
         ):
@@ -96,6 +98,7 @@ class Runner(NamedTuple):
             )
         finally:
             stop[0] = 1
+            results.close()
 
 
 def _for_processes(shared: Any, client: Any) -> Any:
@@ -108,12 +111,16 @@ def _for_processes(shared: Any, client: Any) -> Any:
     return client.submit(pickle.loads, pickle.dumps(shared), pure=False) if client else shared
 
 
-def _in_order(calls: Iterator[Any], n_workers: int, can_stream: bool) -> Iterator[Any]:
+def _in_order(calls: Iterator[Any], n_workers: int, can_stream: bool) -> Generator[Any, None, None]:
+    if n_workers == 1:  # joblib's own set-up would take longer than a small query
+        yield from (work(*arguments) for work, arguments, _ in calls)
+        return
     # Copy-on-write maps are writable, so worker processes reuse the compiled kernels.
     parallel = partial(joblib.Parallel, n_workers, prefer="threads", mmap_mode="c")
-    if can_stream:
-        yield from parallel(return_as="generator")(calls)
-        return
-    with parallel() as pool:
-        while batch := list(islice(calls, _TILES_PER_WORKER * n_workers)):
-            yield from pool(batch)
+    with one_blas_thread():
+        if can_stream:
+            yield from parallel(return_as="generator")(calls)
+            return
+        with parallel() as pool:
+            while batch := list(islice(calls, _TILES_PER_WORKER * n_workers)):
+                yield from pool(batch)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skot._core.arrays import Floats, Ints
+from skot._core.arrays import Floats, Indices, Ints
 from skot._core.jit import helper, kernel
 from skot._core.lanes import WIDTH, fma, load, splat, sqrt, store
 
@@ -12,27 +12,39 @@ _PANEL = 2 * WIDTH
 def euclidean_distances(x: Floats, y: Floats, squared: bool) -> Floats:
     """Return all distances. Each has the same bits whatever the batch."""
     ends = np.array([[0, len(x)], [0, len(y)]])
-    return paired_distances(x, ends[:1], y, ends[1:], squared)
+    places = np.arange(max(len(x), len(y)), dtype=np.uint32)
+    return paired_distances(x, places, ends[:1], y, places, ends[1:], squared)
 
 
-def paired_distances(x: Floats, rows: Ints, y: Floats, columns: Ints, squared: bool) -> Floats:
+def paired_distances(
+    x: Floats,
+    x_places: Indices,
+    rows: Ints,
+    y: Floats,
+    y_places: Indices,
+    columns: Ints,
+    squared: bool,
+) -> Floats:
     """Stack the distances between each span of ``rows`` and its own span of ``columns``.
 
-    A span is a start and a stop. Narrower matrices are padded with zeros.
+    A span is a start and a stop in the ``places`` of the points. Narrower matrices are padded
+    with zeros.
     """
     width = int((columns[:, 1] - columns[:, 0]).max())
     out = np.empty((int((rows[:, 1] - rows[:, 0]).sum()), width))
     panels = np.zeros((-(-width // _PANEL), y.shape[1], _PANEL))
     x, y = (np.require(z, np.float64, ["C", "W"]) for z in (x, y))
-    _fill_pairs(x, rows, y, columns, squared, panels, np.empty(_PANEL), out)
+    _fill_pairs(x, x_places, rows, y, y_places, columns, squared, panels, np.empty(_PANEL), out)
     return out
 
 
 @kernel
 def _fill_pairs(
     x: Floats,
+    x_places: Indices,
     rows: Ints,
     y: Floats,
+    y_places: Indices,
     columns: Ints,
     squared: bool,
     panels: Floats,
@@ -44,9 +56,10 @@ def _fill_pairs(
         m, n = rows[k, 1] - rows[k, 0], columns[k, 1] - columns[k, 0]
         if k == 0 or columns[k, 0] != columns[k - 1, 0]:
             for j in range(n):
-                for d in range(y.shape[1]):
-                    panels[j // _PANEL, d, j % _PANEL] = y[columns[k, 0] + j, d]
-        _fill(x[rows[k, 0] : rows[k, 1]], panels, n, squared, edge, out[top : top + m])
+                point, panel = y[y_places[columns[k, 0] + j]], panels[j // _PANEL]
+                for d in range(np.uint64(len(point))):
+                    panel[d, np.uint64(j % _PANEL)] = point[d]
+        _fill(x, x_places[rows[k, 0] : rows[k, 1]], panels, n, squared, edge, out[top : top + m])
         for i in range(top, top + m):
             for j in range(n, out.shape[1]):
                 out[i, j] = 0.0
@@ -54,16 +67,19 @@ def _fill_pairs(
 
 
 @helper
-def _fill(x: Floats, panels: Floats, n: int, squared: bool, edge: Floats, out: Floats) -> None:
+def _fill(
+    x: Floats, places: Indices, panels: Floats, n: int, squared: bool, edge: Floats, out: Floats
+) -> None:
     """Work on four rows and a panel of columns at a time, which just fill the registers."""
     m = len(out)
     for i in range(0, m, 4):
         i1, i2, i3 = min(i + 1, m - 1), min(i + 2, m - 1), min(i + 3, m - 1)
+        p0, p1, p2, p3 = places[i], places[i1], places[i2], places[i3]
         for panel in range(-(-n // _PANEL)):
             a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = splat(0.0)
             for k in range(x.shape[1]):
                 a, b = load(panels, (panel, k, 0)), load(panels, (panel, k, WIDTH))
-                x0, x1, x2, x3 = splat(x[i, k]), splat(x[i1, k]), splat(x[i2, k]), splat(x[i3, k])
+                x0, x1, x2, x3 = splat(x[p0, k]), splat(x[p1, k]), splat(x[p2, k]), splat(x[p3, k])
                 a0, b0 = fma(a - x0, a - x0, a0), fma(b - x0, b - x0, b0)
                 a1, b1 = fma(a - x1, a - x1, a1), fma(b - x1, b - x1, b1)
                 a2, b2 = fma(a - x2, a - x2, a2), fma(b - x2, b - x2, b2)

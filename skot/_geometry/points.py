@@ -104,14 +104,16 @@ class PointGeometry(Geometry):
     def costs(self, x: Floats, y: Floats) -> Floats:
         """Return the costs between two arrays of the user's points."""
         x, y = self.ground.embed(x), self.ground.embed(y)
-        return self._powered(self.ground.between(x, y, self._squares_are_costs))
+        return self.powered(self.ground.between(x, y, self.squares_are_costs))
 
     @property
-    def _squares_are_costs(self) -> bool:
+    def squares_are_costs(self) -> bool:
+        """Whether squared distances need no root and no power."""
         return self.ground.name == "euclidean" and self.p == 2 and self._cost_unit == 1.0
 
-    def _powered(self, cost: Floats) -> Floats:
-        if self._squares_are_costs:
+    def powered(self, cost: Floats) -> Floats:
+        """Finish the ground's costs, which are squared already if `squares_are_costs`."""
+        if self.squares_are_costs:
             return cost
         return raise_to(cost if self._cost_unit == 1.0 else cost / self._cost_unit, self.p)
 

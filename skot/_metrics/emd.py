@@ -1,5 +1,6 @@
 """The earth mover's distance."""
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -7,9 +8,10 @@ import numpy as np
 from skot._core.arrays import Flags, Floats, Ints
 from skot._core.blocks import Block, with_spare_bins
 from skot._core.measures import Measures
-from skot._geometry import Geometry, PointGeometry
+from skot._geometry import Geometry, Patch, PointGeometry
 from skot._geometry.ground import check_powers
 from skot._geometry.large.costs import PointCosts
+from skot._geometry.stacks import pair_patches
 from skot._metrics.base import Options, PlanMetric
 from skot._metrics.plans import Plans
 from skot._solvers.exact.pairs import MOST_DENSE_SIZE, dense_size, exact_pairs
@@ -52,6 +54,12 @@ class EMD(PlanMetric):
         return block.with_spares(
             with_spare_bins(block.matrix, self.loss_cost) if whole is None else whole
         )
+
+    def _patches(self, X: Measures, Y: Measures, i: Ints, j: Ints) -> Iterator[Patch]:
+        geometry = self.geometry
+        if isinstance(geometry, PointGeometry) and geometry.matrix is None:
+            return pair_patches(geometry, X, Y, i, j)
+        return geometry.patches(X, Y, i, j)
 
     def goes_by_points(self, m: Ints | float, n: Ints | float) -> Flags:
         """Mark the pairs, with ``m`` and ``n`` bins, that are solved without their cost matrix."""
@@ -105,7 +113,7 @@ class EMD(PlanMetric):
         for k in np.flatnonzero(is_large).tolist():
             self._solve_by_points(X, Y, i[k], j[k], cancel, swapped[k], out, arcs, k)
         rest = np.flatnonzero(~is_large)
-        for patch in self.geometry.patches(X, Y, i[rest], j[rest]) if rest.size else ():
+        for patch in self._patches(X, Y, i[rest], j[rest]) if rest.size else ():
             some = rest[patch.where]
             pairs = Pairs(patch.left, patch.right, swapped[some])
             block = patch.block if cancel else patch.block.moving_all()

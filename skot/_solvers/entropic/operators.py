@@ -15,10 +15,11 @@ from skot._solvers.entropic.batched import (
     scale_batch,
 )
 from skot._solvers.entropic.scaling import SMALLEST_SUM
-from skot._solvers.entropic.settings import Settings
-from skot._solvers.problem import OUT_OF_RANGE, Results, new_results
+from skot._solvers.entropic.settings import LEAST_TOL, Settings
+from skot._solvers.problem import CONVERGED, OUT_OF_RANGE, STOPPED, Results, new_results
 
 _MOST_SWEEPS = 5000
+_SYMMETRIC_STEP = 2 / 3  # each step then leaves at most a third of a small error
 # A small reg is reached in rough stages, from this share of the largest cost.
 _FIRST_STAGE, _STAGE_RATIO, _STAGE_TOL, _STAGE_SWEEPS = 0.01, 3.0, 1e-2, 100
 
@@ -100,3 +101,24 @@ def solve_roughly(
     """Find potentials through a faster kernel, whose rounding allows no less than ``least_tol``."""
     loose = replace(settings, tol=max(settings.tol, least_tol), objective=True)
     return solve_in_logs(rough, a, b, loose, True, g, noise=30 * least_tol)
+
+
+@np.errstate(all="ignore")
+def solve_symmetric(
+    kernel: Kernel, a: Any, settings: Settings, f: Any = None, most_passes: int = 200
+) -> Results:
+    """Solve one row against itself under a symmetric cost, where one potential serves both sides.
+
+    Damped steps then converge quickly, however small ``reg`` is. Sweeps do not.
+    """
+    xp, log_a = kernel.device.xp, kernel.device.xp.log(a)
+    log_u, status = log_a if f is None else log_a + f / kernel.reg, STOPPED
+    for n_iter in range(1, most_passes + 1):  # noqa: B007
+        sums = kernel.log_apply(log_u, False)
+        if 2 * float(xp.sum(xp.abs(xp.exp(log_u + sums) - a))) < max(settings.tol, LEAST_TOL):
+            status = CONVERGED
+            break
+        log_u = log_u + _SYMMETRIC_STEP * (log_a - sums - log_u)
+    return _results(
+        kernel, a, a, Scaled(log_u, log_u, np.array([n_iter]), np.array([status])), True
+    )

@@ -40,7 +40,7 @@ def dense_size(m: Any, n: Any) -> Any:
 
 
 @helper
-def load_net_masses(
+def _load_net_masses(
     block: Block, x: int, y: int, a: Marginal, b: Marginal, net: Floats
 ) -> tuple[int, int]:
     """Load a pair, less the mass that may stay put. Return the numbers of bins left."""
@@ -121,7 +121,7 @@ def _solve_pairs(
     arcs: Arcs,
 ) -> None:
     for k in range(len(pairs.left)):
-        m, n = load_net_masses(block, pairs.left[k], pairs.right[k], left, right, net)
+        m, n = _load_net_masses(block, pairs.left[k], pairs.right[k], left, right, net)
         spares, unit = int(block.has_spares), 1.0
         if spares:
             unit = _add_spares(block, pairs.left[k], pairs.right[k], left, right, m, n)

@@ -36,15 +36,17 @@ class WithSpareBins:
         return replace(self, real=self.real.with_rows_paired(masses[: 2 * pairs]), m=pairs)
 
     def between(self, rows: Indices, cols: Indices) -> Floats:
-        real = self.real.between(np.minimum(rows, self.m - 1), np.minimum(cols, self.n - 1))
-        spare_rows, spare_cols = rows == self.m, cols == self.n
-        loss_cost = min(self.loss_cost * self.scale, 1e300)
-        return np.where(spare_rows | spare_cols, loss_cost * (spare_rows ^ spare_cols), real)
+        costs = self.real.between(np.minimum(rows, self.m - 1), np.minimum(cols, self.n - 1))
+        spare = np.flatnonzero((rows == self.m) | (cols == self.n))
+        is_loss = (rows[spare] < self.m) | (cols[spare] < self.n)
+        costs[spare] = min(self.loss_cost * self.scale, 1e300) * is_loss
+        return costs
 
     def shortlists(
         self, own: Floats, theirs: Floats, hints: Indices, cap: float, tol: float
     ) -> Ints:
         real = self.real.shortlists(own[:-1], theirs[:-1], hints[:-1], cap, tol)
         out = np.full((self.m + 1, real.shape[1] + 1), self.n)
-        out[:-1, :-1], out[-1, 0] = real, np.lexsort(theirs[:-1].T[::-1])[-1]
+        highest = np.flatnonzero(theirs[:-1, 0] == theirs[:-1, 0].max())
+        out[:-1, :-1], out[-1, 0] = real, highest[theirs[highest, 1].argmax()]
         return out
