@@ -43,6 +43,9 @@ _STEPS_OF_OLD_MAPS = {"gaussian": ("centres", "covariances"), "quantile": ("quan
 class OTDomainAdapter(OneToOneFeatureMixin, TransformerMixin, Estimator):
     """Move source rows onto a target domain, so that a model fitted on them suits the target.
 
+    It looks for a map under which the source's rows are distributed as the target's, and move as
+    little as they can (Courty, Flamary, Tuia and Rakotomamonjy 2017).
+
     ``fit_transform`` returns the moved source. ``transform`` judges its batch as a whole: it moves
     rows that are plainly the source's, raises if they are plainly from neither domain, and
     passes all else through as target data. So a Pipeline predicts on the target as it is, and

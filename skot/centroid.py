@@ -20,8 +20,9 @@ from skot.regularizers import Tsallis
 class OTNearestCentroid(ClassifierMixin, CentreEstimator):
     """Give each sample the class whose `barycenter` is nearest.
 
-    A prediction needs at most one solve for each class. ``p`` defaults to 2, and ``metric`` to
-    ``"auto"``.
+    A class's barycentre minimises the sum of ``distance**p`` to its samples (Agueh and Carlier
+    2011). A prediction needs at most one solve for each class. ``p`` defaults to 2, and
+    ``metric`` to ``"auto"``.
 
     Parameters
     ----------

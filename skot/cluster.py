@@ -111,8 +111,9 @@ class _Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
 class OTKMeans(_Clusterer):
     """K-means whose distance is a transport cost, and whose centres are barycentres.
 
-    It minimises the weighted sum of ``distance**p``. A new centre that would raise it, as a
-    blurred one can, is rejected. ``p`` defaults to 2, and ``metric`` to ``"auto"``.
+    It minimises the weighted sum of ``distance**p`` from the samples to their centres (Cuturi and
+    Doucet 2014). A new centre that would raise it, as a blurred one can, is rejected. ``p``
+    defaults to 2, and ``metric`` to ``"auto"``.
 
     Parameters
     ----------
@@ -216,8 +217,9 @@ class OTKMeans(_Clusterer):
 class OTKMedoids(_Clusterer):
     """Clustering around samples, under any of skot's metrics.
 
-    It minimises the weighted sum of ``distance**p``. In each round a cluster's best member
-    becomes its centre; above 128 members, the best of the 32 nearest to the last centre.
+    It minimises the weighted sum of ``distance**p`` from the samples to their centres, by default
+    under the earth mover's distance (Rubner, Tomasi and Guibas 2000). In each round a cluster's
+    best member becomes its centre; above 128 members, the best of the 32 nearest to the last one.
     ``metric`` defaults to ``"auto"``.
 
     Parameters

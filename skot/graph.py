@@ -19,6 +19,9 @@ from skot.regularizers import Tsallis
 class OTKNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NeighborsBase):
     """Turn samples into a sparse graph of their nearest training rows.
 
+    Distances are those of `pairwise_distances`: by default the least cost of moving one row onto
+    the other (Rubner, Tomasi and Guibas 2000).
+
     The graph feeds any estimator that takes ``metric="precomputed"``, such as TSNE,
     Isomap or DBSCAN. As in scikit-learn, a graph of distances has ``n_neighbors + 1``
     entries in a row, since a training row finds itself. That needs a metric which is zero

@@ -35,6 +35,7 @@ _RIDGE = 1e-3  # of the mean variance
 class GroundMetricLearner(CloudMaker, DistanceEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Learn what it should cost to move mass, so that nearest neighbours share their class.
 
+    This is ground metric learning (Cuturi and Avis 2014), by moving the points themselves.
     Up to 4,096 bins of a line, a grid or a cost matrix each get free coordinates. For word
     embeddings and clouds, a linear map of the points is learned, which also serves unseen
     points. The loss is that of neighbourhood components analysis, with gradients from the plans.

@@ -122,6 +122,9 @@ def _shares(codes: Ints, indices: Ints, weights: Floats, empty: Flags) -> Floats
 class OTKNeighborsClassifier(ClassifierMixin, MultiOutputMixin, _VotingNeighbors):
     """Classify by a vote of the nearest training rows under optimal transport.
 
+    Two rows are as far apart as the least ``<P, C>`` over the plans ``P`` that move one onto the
+    other: the earth mover's distance (Rubner, Tomasi and Guibas 2000), or a relative of it.
+
     The search is exact. With ``metric="precomputed"``, ``X`` holds distances to the
     training rows, dense or as a sparse graph. ``metric`` defaults to ``"auto"``.
 
@@ -194,6 +197,9 @@ class OTKNeighborsClassifier(ClassifierMixin, MultiOutputMixin, _VotingNeighbors
 @with_shared_sections
 class OTKNeighborsRegressor(RegressorMixin, MultiOutputMixin, _VotingNeighbors):
     """Predict the mean target of the nearest training rows under optimal transport.
+
+    Two rows are as far apart as the least ``<P, C>`` over the plans ``P`` that move one onto the
+    other: the earth mover's distance (Rubner, Tomasi and Guibas 2000), or a relative of it.
 
     The search is exact. With ``metric="precomputed"``, ``X`` holds distances to the
     training rows, dense or as a sparse graph. ``metric`` defaults to ``"auto"``.

@@ -24,7 +24,8 @@ class SinkhornDistanceTransformer(
 ):
     """Describe each sample by its distances, or its kernel values, to the training rows.
 
-    ``metric`` defaults to ``"sinkhorn"``.
+    ``metric`` defaults to ``"sinkhorn"``: the cost ``<P, C>`` of the plan that minimises
+    ``<P, C> + reg * KL(P | a x b)`` between rows ``a`` and ``b`` (Cuturi 2013).
 
     Parameters
     ----------

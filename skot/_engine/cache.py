@@ -8,7 +8,7 @@ from typing import Any
 
 import joblib
 
-FORMAT = 1  # raise it when the layout of a tile's result, or any computed value, changes
+FORMAT = 1  # of a tile's result; changed values are marked in `Space.fingerprint` instead
 _FOLDER = "skot/_engine/cache/_sealed"  # part of the format
 
 
