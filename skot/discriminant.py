@@ -114,7 +114,7 @@ class WassersteinDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, Transform
             self.classes_, codes = read_classes(y, len(rows), self)
             if len(self.classes_) < 2:
                 raise ValueError("y has only one class, so there is nothing to separate.")
-            whole = Domain(rows, np.full(len(rows), 1 / len(rows)))
+            whole = Domain.uniform(rows)
             self.mean_, unit = whole.centre, whole.radius or 1.0
             each = (
                 len(rows)

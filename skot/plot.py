@@ -13,6 +13,7 @@ from sklearn.decomposition import PCA
 from sklearn.utils import check_array
 
 from skot._core.arrays import Floats
+from skot._core.resources import require_memory
 from skot.transport import TransportResult
 
 __all__ = ["adaptation", "arrows", "convergence", "cost_matrix", "neighbors", "plan"]
@@ -27,6 +28,8 @@ def _axes(ax: Any) -> Any:
 
 def _plan_of(result: Any) -> Floats:
     plan: Any = result.plan if isinstance(result, TransportResult) else result
+    if sparse.issparse(plan):
+        require_memory(3 * plan.shape[0] * plan.shape[1], "Drawing this plan", "Draw a part of it.")
     return check_array(plan.toarray() if sparse.issparse(plan) else plan, input_name="plan")
 
 

@@ -132,7 +132,7 @@ class CloudTransformer(CloudMaker, auto_wrap_output_keys=None):  # type: ignore[
         """Fit on the pooled points of the clouds ``X``."""
         with self._fitting():
             check_choice(self.center, "center", (True, False))
-            clouds = read_clouds(X)
+            clouds = read_clouds(X, may_be_empty=not self.center)
             require_same_rows(clouds, y=y)
             self._columns_, self._dim_ = clouds.columns, clouds.points.shape[1]
             if y is not None:
@@ -151,7 +151,7 @@ class CloudTransformer(CloudMaker, auto_wrap_output_keys=None):  # type: ignore[
     def transform(self, X: Any) -> Clouds:
         """Return the clouds with their points transformed."""
         check_is_fitted(self)
-        clouds = read_clouds(X)
+        clouds = read_clouds(X, may_be_empty=not self.center)
         require_same(self._columns_, clouds.columns)
         if (dim := clouds.points.shape[1]) != self._dim_:
             raise ValueError(
@@ -170,7 +170,8 @@ class CloudTransformer(CloudMaker, auto_wrap_output_keys=None):  # type: ignore[
             self.transformer_, OneToOneFeatureMixin
         )
         names = self._columns_ if keeps_columns else as_labels(getattr(moved, "columns", None))
-        return read_clouds(Clouds(points, clouds.weights.copy(), clouds.indptr, clouds.keys, names))
+        moved = Clouds(points, clouds.weights.copy(), clouds.indptr, clouds.keys, names)
+        return read_clouds(moved, may_be_empty=True)
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         """Return the names of the points' coordinates."""

@@ -161,3 +161,29 @@ def test_queries_with_all_their_mass_on_one_point(rng):
     ]
     for p in (1, 2):
         assert_search_is_exact(X, X + light, 4, p=p)
+
+
+def both_searches(train, queries, radius, **options):
+    for algorithm in ("auto", "brute"):
+        model = skot.OTKNeighborsTransformer(1, algorithm=algorithm, **options).fit(train)
+        yield (
+            model.kneighbors(queries)[1].tolist(),
+            [x.tolist() for x in model.radius_neighbors(queries, radius)[1]],
+        )
+
+
+@pytest.mark.parametrize("as_matrix", [False, True])
+def test_a_trace_of_mass_far_away_hides_no_neighbour(rng, as_matrix):
+    points, X = rng.normal(size=(400, 8)), np.eye(400)[1:41]
+    points[0], X[0, 0] = 1e15 if as_matrix else 1e9, 1e-16
+    options = {"cost": cdist(points, points)} if as_matrix else {"support": points, "p": 2}
+    pruned, brute = both_searches(X, np.eye(400)[1:4], 0.01, **options)
+    assert pruned == brute
+
+
+@given(st.integers(0, 2**32 - 1), st.sampled_from([0, 1]))
+def test_near_duplicates_do_not_mislead_the_ascent(seed, scale):
+    rng = np.random.default_rng(seed)
+    X = rng.random(12) * (1 + rng.normal(size=(60, 12)) * 10.0 ** rng.integers(-14, -1, (60, 1)))
+    pruned, brute = both_searches(X, X[:8], 1e-12, support=scale * rng.integers(3, size=(12, 2)))
+    assert pruned == brute

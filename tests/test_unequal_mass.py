@@ -288,11 +288,32 @@ def test_a_partial_barycentre_ignores_a_spike(normalize):
     assert many[3:8].sum() > 0.9 * many.sum()
 
 
-def test_an_unbalanced_barycentre_agrees_with_pot(rng):
-    X, cost = rng.random((3, 12)) * [[1], [2], [3]], grid_cost((12,)) ** 2
-    expected = ot.unbalanced.barycenter_unbalanced(X.T, cost, 2.0, 5.0, stopThr=1e-12)
-    found = skot.barycenter(X, support="line", reg=2, unbalanced=5, normalize=False, tol=1e-10)
-    assert_allclose(found, expected, rtol=1e-6)
+def test_an_unbalanced_barycentre_has_pots_shape_and_the_mean_total(rng):
+    X, cost = normalised(rng.random((3, 12))), grid_cost((12,)) ** 2
+    weights = np.array([1, 2, 3]) / 6
+    shape = ot.unbalanced.barycenter_unbalanced(X.T, cost, 2.0, 5.0, weights=weights, stopThr=1e-12)
+    options = {"support": "line", "reg": 2, "unbalanced": 5, "normalize": False, "tol": 1e-10}
+    found = skot.barycenter(X * [[100], [400], [900]], **options)
+    assert_allclose(found, 400 * normalised(shape), rtol=1e-6)
+
+
+@pytest.mark.parametrize("penalty", [1e5, 1e9, 1e16])
+def test_a_large_penalty_gives_the_balanced_barycentre(penalty):
+    X = np.exp(-((np.arange(100) - np.array([[30], [50], [60]])) ** 2) / 50)
+    found = skot.barycenter(X, support="line", reg=1, unbalanced=penalty)
+    assert abs(found - skot.barycenter(X, support="line", reg=1)).sum() < 1e-2
+
+
+@pytest.mark.parametrize("total", [1e-3, 1, 2e3, 1e7])
+def test_the_default_reg_suits_counts_of_any_size(total):
+    X, y = np.zeros((4, 12)), [0, 0, 1, 1]
+    X[:2, 2:5] = X[2:, 7:10] = np.array([1, 2, 1]) * total / 4
+    options = {"support": "line", "p": 2, "unbalanced": 1, "normalize": False}
+    assert skot.OTKNeighborsClassifier(1, **options).fit(X, y).score(X, y) == 1
+    model = skot.OTNearestCentroid(**options).fit(X, y)
+    assert model.score(X, y) == 1
+    assert_allclose(model.centroids_.sum(axis=1), total)
+    assert_allclose(skot.transport_plan(X[0], X[0], **options).sum(), total, rtol=0.1)
 
 
 @pytest.mark.parametrize("options", [{"max_cost": 3}, {"unbalanced": 4, "reg": 0.1}], ids=str)

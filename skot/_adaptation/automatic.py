@@ -7,8 +7,8 @@ from sklearn.preprocessing import normalize
 
 from skot._adaptation.barycentric import TableMap, merge_duplicates
 from skot._adaptation.closed_form import GaussianMap
-from skot._adaptation.domains import Alignment, Domain
-from skot._adaptation.maps import Fitted, Map, Recipe
+from skot._adaptation.domains import FEW_FEATURES, Alignment, Domain
+from skot._adaptation.maps import Fitted, Recipe
 from skot._adaptation.nearness import Scaled
 from skot._adaptation.plans import PlanFitter
 from skot._adaptation.two_sample import (
@@ -26,7 +26,6 @@ _PLAN_ROWS, _TEST_ROWS = 3000, 1000
 _FEW_TARGET_ROWS, _SHRUNKEN = 20, 0.1
 _LEAST_PLAN_ROWS = 150  # of the target, whose clusters must show more than the source does
 _OFTEN_ZERO = 0.2
-_FEW_FEATURES = 3  # up to here, a plan is well determined by a few hundred rows
 _MANY_FEATURES, _ROWS_PER_FEATURE = 20, 1.5  # a source with fewer rows is too thin to learn from
 _MISFIT = 2.0  # `energy_misfit` seldom exceeds this by chance, once the moments match
 _NEIGHBOUR_SKILL = 4.0  # standard errors above chance
@@ -38,7 +37,7 @@ def is_told_apart(source: Domain, target: Domain) -> bool:
     """Whether two aligned domains still differ in shape."""
     scaling = Alignment(target.centre, 1 / (target.radius or 1.0))
     return (
-        energy_misfit(*(_moved(d.sample(_TEST_ROWS), scaling) for d in (source, target))) > _MISFIT
+        energy_misfit(*(d.sample(_TEST_ROWS).aligned(scaling) for d in (source, target))) > _MISFIT
     )
 
 
@@ -54,17 +53,17 @@ def fit_least_change(
         return fitted
     if spreads_differ(source, target):
         alignment = _keeping_zeros(Alignment.by_feature(source, target), source, target)
-        fitted = Fitted([_affine(alignment, dim)], ("centres", "spreads"))
+        fitted = Fitted([GaussianMap.of_alignment(alignment, dim)], ("centres", "spreads"))
     elif centres_differ(source, target):
         alignment = _keeping_zeros(Alignment(source.centre, 1.0, target.centre), source, target)
-        fitted = Fitted([_affine(alignment, dim)], ("centres",))
+        fitted = Fitted([GaussianMap.of_alignment(alignment, dim)], ("centres",))
     source = source._replace(points=fitted.forward(source.points, workspace))
     spreads = target.spreads
     standard = Alignment(target.centre, 1 / np.where(spreads > 0, spreads, np.inf))
-    x, y = _moved(source, standard), _moved(target, standard)
+    x, y = source.aligned(standard), target.aligned(standard)
     plan = None
     if (target.labels is not None and _labels_contradict(x, y)) or (
-        1 < dim <= _FEW_FEATURES and not is_doubtful and is_told_apart(x, y)
+        1 < dim <= FEW_FEATURES and not is_doubtful and is_told_apart(x, y)
     ):
         plan = _plain_plan(source, target, recipe, workspace)
     elif (
@@ -78,7 +77,11 @@ def fit_least_change(
         return fitted
     # Averaging over a plan shrinks the rows, so give each feature the target's spread again.
     moved = source._replace(points=plan.forward(source.points, workspace))
-    maps = [*fitted.maps, *plan.maps, _affine(Alignment.by_feature(moved, target), dim)]
+    maps = [
+        *fitted.maps,
+        *plan.maps,
+        GaussianMap.of_alignment(Alignment.by_feature(moved, target), dim),
+    ]
     return Fitted(maps, ("centres", "spreads", "plan"), plan.n_iter, plan.converged)
 
 
@@ -104,14 +107,6 @@ def _keeping_zeros(alignment: Alignment, source: Domain, target: Domain) -> Alig
         np.where(own & other, 0.0, x) for x in (alignment.origin, alignment.destination)
     )
     return Alignment(origin, alignment.ratio, destination)
-
-
-def _affine(alignment: Alignment, dim: int) -> Map:
-    return GaussianMap.of_alignment(alignment, dim)
-
-
-def _moved(domain: Domain, alignment: Alignment) -> Domain:
-    return domain._replace(points=alignment.forward(domain.points))
 
 
 def _plain_plan(source: Domain, target: Domain, recipe: Recipe, workspace: Workspace) -> Fitted:

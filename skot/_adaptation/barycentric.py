@@ -10,8 +10,8 @@ from skot._adaptation.domains import Alignment, Domain
 from skot._adaptation.entropic import barycentres, entropic_potentials
 from skot._core.arrays import Floats
 from skot._geometry import GroundCost
-from skot._geometry.euclidean import euclidean_distances
-from skot._geometry.kernels import Workspace, row_tiles
+from skot._geometry.euclidean import nearest_points
+from skot._geometry.kernels import Workspace
 from skot._solvers.entropic.settings import Settings
 
 
@@ -74,14 +74,12 @@ def merge_duplicates(domain: Domain, images: Floats) -> tuple[Floats, Floats]:
     return rows[first[order]], (images[first] + offsets)[order]
 
 
-def _follow_nearest(X: Floats, table: tuple[Floats, Floats], workspace: Workspace) -> Floats:
+def _follow_nearest(X: Floats, table: tuple[Floats, Floats]) -> Floats:
     anchors, images = table
     own_row = {anchor.tobytes(): k for k, anchor in enumerate(anchors)}
     nearest = np.array([own_row.get(x.tobytes(), -1) for x in X + 0.0])
     new, ground = np.flatnonzero(nearest < 0), GroundCost("sqeuclidean", anchors)
-    for rows in row_tiles(len(new), len(anchors), workspace):
-        squares = euclidean_distances(ground.embed(X[new[rows]]), ground.embed(anchors), True)
-        nearest[new[rows]] = squares.argmin(axis=1)
+    nearest[new] = nearest_points(ground.embed(X[new]), ground.embed(anchors))
     return images[nearest] + (X - anchors[nearest])
 
 
@@ -95,8 +93,8 @@ class TableMap:
 
     def forward(self, X: Floats, workspace: Workspace) -> Floats:
         """Move source rows."""
-        return _follow_nearest(Alignment(*self.alignment).forward(X), self.there, workspace)
+        return _follow_nearest(Alignment(*self.alignment).forward(X), self.there)
 
     def backward(self, X: Floats, workspace: Workspace) -> Floats:
         """Move target rows back."""
-        return Alignment(*self.alignment).backward(_follow_nearest(X, self.back, workspace))
+        return Alignment(*self.alignment).backward(_follow_nearest(X, self.back))

@@ -33,12 +33,8 @@ class Origin(Enum):
     NEITHER = auto()
 
 
-def _uniform(rows: Floats) -> Domain:
-    return Domain(rows, np.full(len(rows), 1 / len(rows)))
-
-
 def _distinct(rows: Floats, most: int) -> Floats:
-    return np.unique(_uniform(rows).sample(most).points, axis=0)
+    return np.unique(Domain.uniform(rows).sample(most).points, axis=0)
 
 
 class Judge:
@@ -59,7 +55,7 @@ class Judge:
     @cached_property
     def _shared(self) -> float:
         """An upper estimate of the share of the target's rows that equal a source row."""
-        rows = _uniform(self.target).sample(_DOMAIN_ROWS).points
+        rows = Domain.uniform(self.target).sample(_DOMAIN_ROWS).points
         hits = np.count_nonzero(self.source_rows.find(rows) >= 0)
         return min(1.0, (hits + math.sqrt(hits) * 3) / len(rows))
 
@@ -78,14 +74,14 @@ class Judge:
     @cached_property
     def _own_units(self) -> tuple[Scaled, Scaled]:
         samples = (_distinct(rows, _DOMAIN_ROWS) for rows in (self.source, self.target))
-        source, target = (Scaled(rows, _uniform(rows).spreads) for rows in samples)
+        source, target = (Scaled(rows, Domain.uniform(rows).spreads) for rows in samples)
         return source, target
 
     @cached_property
     def _pooled_units(self) -> tuple[Scaled, Floats, float]:
         """Both domains in one unit, and the share of the target that sides with the source."""
         source, target = (
-            _uniform(rows).sample(_DOMAIN_ROWS) for rows in (self.source, self.target)
+            Domain.uniform(rows).sample(_DOMAIN_ROWS) for rows in (self.source, self.target)
         )
         own = Scaled(source.points, np.hypot(source.spreads, target.spreads))
         other = own.scale(target.points)
@@ -119,7 +115,7 @@ class Judge:
         """Whether these are the fitted target's rows after a scaler, which it skipped at fit."""
         if batch.shape != self.target.shape:
             return False
-        own, other = (_uniform(rows[:_BATCH_ROWS]) for rows in (batch, self.target))
+        own, other = (Domain.uniform(rows[:_BATCH_ROWS]) for rows in (batch, self.target))
         if not (varies := (own.spreads > 0) & (other.spreads > 0)).any():
             return False
         x, y = ((d.points - d.centre)[:, varies] / d.spreads[varies] for d in (own, other))
@@ -137,22 +133,25 @@ class Judge:
 
     def _is_like_source_alone(self, batch: Floats) -> bool:
         """Where the domains overlap, only the batch as a whole can tell them apart."""
-        rows, (source, target, _) = _uniform(batch).sample(_BATCH_ROWS).points, self._pooled_units
-        scaled, own = _uniform(source.scale(rows)), self._own_units[1]
+        rows, (source, target, _) = (
+            Domain.uniform(batch).sample(_BATCH_ROWS).points,
+            self._pooled_units,
+        )
+        scaled, own = Domain.uniform(source.scale(rows)), self._own_units[1]
         # One part of the target may look just like the source. So hardly any of the target may
         # lie as far toward the source, or else some rows must lie outside the target.
         toward = source.rows.mean(axis=0) - target.mean(axis=0)
         reaches = np.mean(target @ toward > np.median(scaled.points @ toward)) > _HARDLY_ANY
         if reaches and np.mean(own.distances(rows) > own.spacing(0.99)) < _OUTSIDE:
             return False
-        misfit = energy_misfit(scaled, _uniform(source.rows))
-        return misfit < _ALIKE and energy_misfit(scaled, _uniform(target)) > _UNLIKE * max(
+        misfit = energy_misfit(scaled, Domain.uniform(source.rows))
+        return misfit < _ALIKE and energy_misfit(scaled, Domain.uniform(target)) > _UNLIKE * max(
             misfit, 1.0
         )
 
     def _is_unlike_target(self, batch: Floats) -> bool:
         source, target = self._own_units
-        spreads = _uniform(batch).spreads
+        spreads = Domain.uniform(batch).spreads
         usable = (spreads > 0) & np.isfinite(source.spreads) & np.isfinite(target.spreads)
         if len(target.rows) < _LEAST_ROWS or not usable.any():
             return False

@@ -8,6 +8,7 @@ import numpy as np
 from skot._core.arrays import Floats, Ints
 from skot._core.units import power_of_two
 
+FEW_FEATURES = 3  # up to here, a plan is well determined by a few hundred rows
 _OUTLIER = 5  # times the distance from the median that holds all but a few rows
 _WILD = 10  # the same for one feature, whose tail is often long
 _LEAST_ROWS_FOR_OUTLIERS = 20
@@ -27,6 +28,15 @@ class Domain(NamedTuple):
     points: Floats
     weights: Floats
     labels: Any = None
+
+    @classmethod
+    def uniform(cls, rows: Floats) -> "Domain":
+        """Give rows equal weights."""
+        return cls(rows, np.full(len(rows), 1 / len(rows)))
+
+    def aligned(self, alignment: "Alignment") -> "Domain":
+        """Move the rows."""
+        return self._replace(points=alignment.forward(self.points))
 
     @property
     def has_classes(self) -> bool:

@@ -85,9 +85,7 @@ def _new_weights(
 def _aligned_alone(source: Domain, target: Domain) -> Fitted | None:
     """Match the centres and radii, if that leaves the domains alike."""
     alignment = Alignment.between(source, target)
-    if target.labels is not None or is_told_apart(
-        source._replace(points=alignment.forward(source.points)), target
-    ):
+    if target.labels is not None or is_told_apart(source.aligned(alignment), target):
         return None
     return Fitted(
         [GaussianMap.of_alignment(alignment, source.points.shape[1])], ("centres", "spreads")

@@ -8,11 +8,10 @@ from scipy.spatial import KDTree
 
 from skot._adaptation.two_sample import nearest_others
 from skot._core.arrays import Floats, Ints
-from skot._geometry.euclidean import euclidean_distances
+from skot._geometry.euclidean import euclidean_distances, nearest_points
 
 _ROUNDING = 1e-5  # of a feature's range: an earlier step's transform may round in another way
 _LARGEST = 1e100  # is safe to square
-_ROWS_AT_ONCE = 1000
 
 
 def to_nearest(rows: Floats, others: Floats) -> Floats:
@@ -49,10 +48,7 @@ class Scaled:
 
     def nearest(self, batch: Floats) -> Ints:
         """Return the nearest of these rows to each row of the batch."""
-        parts = np.array_split(self.scale(batch), 1 + len(batch) // _ROWS_AT_ONCE)
-        return np.concatenate(
-            [euclidean_distances(part, self.rows, True).argmin(axis=1) for part in parts]
-        )
+        return nearest_points(self.scale(batch), self.rows)
 
 
 class KnownRows:

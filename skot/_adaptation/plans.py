@@ -59,7 +59,7 @@ class PlanFitter:
         # A shift does not change the plan of a squared cost, and a far target costs digits.
         if recipe.debias or (self.ground.name == "sqeuclidean" and recipe.method != "unbalanced"):
             self.alignment = Alignment.between(source, target, resize=recipe.debias)
-        self.source = source._replace(points=self.alignment.forward(source.points))
+        self.source = source.aligned(self.alignment)
         self.ground.check(self.source.points)
         spread = spread_between(self.source, target, self.ground, workspace)
         self.unit = (

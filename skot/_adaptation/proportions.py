@@ -11,7 +11,7 @@ from scipy import linalg
 from scipy.optimize import nnls
 from scipy.special import rel_entr, softmax
 
-from skot._adaptation.domains import Alignment, Domain
+from skot._adaptation.domains import FEW_FEATURES, Alignment, Domain
 from skot._adaptation.two_sample import energy_misfit, sampling_noise
 from skot._core.arrays import Floats
 
@@ -44,7 +44,7 @@ _PER_SHIFT, _PER_STRETCH, _MOST_RELUCTANCE = 0.15, 5.5, 5.0
 # The least shift keeps the classes about where they are, and so does the least harm. So
 # do any proportions that move none of the features which tell the classes apart.
 _STAYING_BONUS, _UNMOVED_BONUS = 0.35, 0.85
-_FEW_FEATURES, _FAR_BETTER = 3, 4.0
+_FAR_BETTER = 4.0
 
 
 def with_trace(proportions: Floats) -> Floats:
@@ -64,11 +64,7 @@ def _solve(residuals: Floats, diagonal: Floats, rows: Floats) -> Floats:
 def _within_range(target: Domain) -> Domain:
     """Keep a target in a wholly different unit far away, but safe to square."""
     spreads = np.minimum(target.spreads, _FAR) / np.maximum(target.spreads, 1e-300)
-    return target._replace(
-        points=Alignment(target.centre, spreads, target.centre.clip(-_FAR, _FAR)).forward(
-            target.points
-        )
-    )
+    return target.aligned(Alignment(target.centre, spreads, target.centre.clip(-_FAR, _FAR)))
 
 
 class _Mixture:
@@ -135,9 +131,7 @@ class _Mixture:
         mixed = self.source.with_proportions(proportions).sample(_MISFIT_ROWS)
         target = self.target._replace(points=self._aligned_target(proportions))
         # A fitted axis overstates the source's own spread along it, so sizes are not compared.
-        return energy_misfit(
-            mixed, target._replace(points=Alignment.between(target, mixed).forward(target.points))
-        )
+        return energy_misfit(mixed, target.aligned(Alignment.between(target, mixed)))
 
     def whole_misfit(self, proportions: Floats) -> float:
         """Likewise along all features, where the classes' shares are harder to see."""
@@ -205,7 +199,7 @@ def changed_proportions(source: Domain, target: Domain, margin: float = 0.0) -> 
     # If even the best leaves the whole shape unexplained, the evidence is worth less.
     unexplained = mixture.whole_misfit(candidates[scores.argmin()]) / _EXPLAINED
     # With few features a rotation can pass for new proportions, and a plan can undo it.
-    may_be_turned = 1 < stretches.shape[1] <= _FEW_FEATURES and unexplained > 1
+    may_be_turned = 1 < stretches.shape[1] <= FEW_FEATURES and unexplained > 1
     if may_be_turned and mixture.whole_misfit(own) < _FAR_BETTER * _EXPLAINED * unexplained:
         return None
     scores += _PER_UNEXPLAINED * np.log(max(unexplained, 1.0)) * changes

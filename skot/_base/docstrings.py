@@ -33,7 +33,8 @@ metric : str
     ``"emd"`` if ``reg`` and ``unbalanced`` are None, else ``"sinkhorn"``.
 reg : float, default=None
     The Sinkhorn metrics' regularisation, in units of ``cost**p``. None gives them 0.05
-    of the mean of ``cost**p`` over the support, leaving out forbidden routes.
+    of the mean of ``cost**p`` over the support, leaving out forbidden routes; but at most
+    a tenth of ``unbalanced``, or a hundredth with ``normalize=False``.
 regularizer : {"entropy", "quadratic"} or Tsallis, default="entropy"
     The function ``Phi`` in ``reg * sum(a[i] * b[j] * Phi(P[i, j] / (a[i] * b[j])))``,
     which takes the place of the KL term. ``"quadratic"`` is ``z**2 / 2``.

@@ -15,8 +15,8 @@ from skot._core.arrays import Floats, Ints
 from skot._core.measures import Measures, one_cloud, pack_rows
 from skot._core.resources import require_memory
 from skot._engine.tasks import Runner
-from skot._geometry.euclidean import euclidean_distances
-from skot._geometry.kernels import MatrixKernel, Workspace, row_tiles
+from skot._geometry.euclidean import nearest_points
+from skot._geometry.kernels import MatrixKernel
 from skot._inputs.checks import warn
 from skot._metrics.divergence import SinkhornDivergence
 from skot._metrics.gaussian import Gaussian
@@ -139,18 +139,24 @@ class Averager:
         return pack_rows(mean[:, : self.geometry.n_bins] * unit, normalize=False)
 
     def _unbalanced(self, rows: Measures, weights: Floats, metric: Sinkhorn) -> Measures:
+        """A row's total only weighs its shape, so the mean's shape and total come apart."""
         parameters, kernel = self.space.parameters, MatrixKernel(self._costs, metric.settings.reg)
+        total, weights = mean_total(metric, rows.totals, weights), weights * np.sqrt(rows.totals)
+        if not total:
+            return rows.take(np.zeros(1, np.int64))
+        shapes = rows.shares.take(np.flatnonzero(weights)).to_dense(self.geometry.n_bins)
         tol = max(parameters.tol, _ROUGH_TOL if self.is_rough else LEAST_TOL)
-        masses, converged = unbalanced_barycentre(
+        found = unbalanced_barycentre(
             kernel,
-            rows.to_sparse(self.geometry.n_bins).toarray(),
-            weights,
+            shapes,
+            weights[weights > 0] / weights.sum(),
             metric.loss_cost,
             tol,
             parameters.max_iter or _MOST_SWEEPS,
+            accelerate=parameters.max_iter is None,
         )
-        self._check(masses, converged or self.is_rough, tol)
-        return pack_rows(masses[None], normalize=parameters.normalize)
+        self._check(found.masses, found.converged or self.is_rough, tol)
+        return pack_rows(found.masses[None] * (total / found.masses.sum()), normalize=False)
 
     def _check(self, masses: Floats, is_done: bool, tol: float) -> None:
         most = self.space.parameters.max_iter
@@ -267,11 +273,7 @@ class Averager:
         metric = Space(replace(self.space.parameters, support="clouds"), clouds).metric
         mean = self._of_clouds(metric, clouds, weights, None)
         assert mean.points is not None
-        x, y = geometry.ground.embed(mean.points), geometry.ground.embed(geometry.points)
-        tiles = row_tiles(len(x), len(y), Workspace())
-        nearest = np.concatenate(
-            [euclidean_distances(x[tile], y, True).argmin(axis=1) for tile in tiles]
-        )
+        nearest = nearest_points(*map(geometry.ground.embed, (mean.points, geometry.points)))
         return pack_rows(np.bincount(nearest, mean.weights, geometry.n_bins)[None])
 
     def _gaussian(self, metric: Gaussian, rows: Measures, weights: Floats) -> Measures:

@@ -31,6 +31,7 @@ MOST_POINTS = 1024  # a point's index rides in the ten low bits of its cost
 _INDEX = MOST_POINTS - 1
 _INDEX_ERROR = 2.0**-11  # four times what that changes
 _SUM_ERROR = 2.0**-16  # more than a sum over all points loses
+_IMBALANCE = 1e-10  # between the totals, which a large potential would turn into a bound
 # Costs stay below the largest potential, and that below the padding's cost, so none overflows.
 _MOST_POTENTIAL, FAR = 1e25, 1e30
 _LEAST_SQUARES = 1e-12  # a shorter direction is rounding error
@@ -73,7 +74,9 @@ def _dual_value(m: int, blocks: Singles, s: Ascent) -> float:
     """Return the bound at ``s.f``, and count the mass that each point receives."""
     terms, last = splat(single(0)), blocks.shape[1] - 1
     for i in range(0, m, SINGLE_WIDTH):
-        terms = fma(load(s.a, i), _lowered(load(s.f, i), _SUM_ERROR), terms)
+        f = load(s.f, i)
+        terms = fma(load(s.a, i), _lowered(f, _SUM_ERROR), terms)
+        terms = terms + min(f * splat(single(_IMBALANCE)), f * splat(single(-_IMBALANCE)))
         store(s.received, i, splat(single(0)))
     for block in range(len(blocks)):
         even, odd = _tagged(s, block, 0), _tagged(s, block, 1)
@@ -120,7 +123,7 @@ def ascend(m: int, blocks: Singles, s: Ascent, goal: float, floor: float, room: 
     best = value = floor + _dual_value(m, blocks, s)
     reach, failures = min(_OVERSHOOT * goal - best, room * abs(best)), 0
     for _ in range(_MOST_STEPS):
-        if best > goal or reach <= _LEAST_GAIN * best:
+        if best > goal or reach <= _LEAST_GAIN * abs(best) or best == floor:
             break
         _step(m, s, best + reach - value)
         value = floor + _dual_value(m, blocks, s)

@@ -37,7 +37,8 @@ from skot._core.lanes import (
 )
 
 _LEAST_MASS = 1e-13  # a smaller one may be rounding error, which a solve would not move
-_SLACK = 1e-10  # of the costs' unit, for the masses that this drops
+SLACK = 1e-10  # of the costs' unit, for the masses that this drops
+MOST_PRICE = 1e4  # of a bin; at a higher one, mass that counts as rounding would pass the slack
 _ROUNDING = 2.0**-22
 _DONE = np.iinfo(np.int32).max
 _BAR = 1e24  # above any cost
@@ -150,7 +151,7 @@ def _by_potentials(train: Side, row: int, s: _State, count: int) -> float:
         sums = max(even + odd, splat(single(0)))
         key = largest((as_bits(sums) & splat(np.int32(~_LANE))) ^ load(s.lanes, 0))
         if largest(sums) > best:
-            best, s.best_lane[row] = largest(sums), lane + (key & _LANE)
+            best, s.best_lane[row] = largest(sums), min(lane + (key & _LANE), count - 1)
     return best
 
 
@@ -226,7 +227,7 @@ def _ascend_to(
         pair.f[i] = smallest(nearest)
     store(pair.f, m, splat(single(0)))
     room = _WARM_ROOM if lane >= 0 else _COLD_ROOM
-    return ascend(m + m % 2, s.blocks[: width // SINGLE_WIDTH], pair, goal, -_SLACK, room)
+    return ascend(m + m % 2, s.blocks[: width // SINGLE_WIDTH], pair, goal, -SLACK, room)
 
 
 @helper
@@ -246,9 +247,9 @@ def _keep_potential(
         least = splat(single(FAR))
         for j in range(0, width, SINGLE_WIDTH):
             least = min(load(slab.cost, (b, first + j)) - load(s.g, j), least)
-        f = smallest(least)
+        f = min(smallest(least), MOST_PRICE)
         s.table[b, lane] = f - abs(f) * _ROUNDING * (len(slab.cost) + 8)
-    s.table[len(slab.cost), lane] = own - extent * _ROUNDING * (len(slab.cost) + 8) - _SLACK
+    s.table[len(slab.cost), lane] = own - extent * _ROUNDING * (len(slab.cost) + 8) - SLACK
 
 
 @helper

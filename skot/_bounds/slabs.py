@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy import float32 as single
 
-from skot._bounds.bin_ascent import Slab, raise_by_ascent
+from skot._bounds.bin_ascent import MOST_PRICE, SLACK, Slab, raise_by_ascent
 from skot._core.arrays import Floats, Indices, Ints, Singles
 from skot._core.blocks import Side
 from skot._core.interrupts import check_stop
@@ -130,7 +130,7 @@ def _nearest_partners(slab: Slab, train: Side, nearest: Singles, lower: Floats) 
             least = load(slab.cost, (b, first))
             for j in range(first + SINGLE_WIDTH, last, SINGLE_WIDTH):
                 least = min(load(slab.cost, (b, j)), least)
-            nearest[b] = smallest(least)
+            nearest[b] = min(smallest(least), MOST_PRICE)
         for row in range(lower.shape[1]):
             entries, there, back = (
                 range(np.uint64(train.indptr[row]), np.uint64(train.indptr[row + 1])),
@@ -140,9 +140,9 @@ def _nearest_partners(slab: Slab, train: Side, nearest: Singles, lower: Floats) 
             for t in entries:
                 there += train.weights[t] * nearest[train.bins[t]]
             for j in range(first, last, SINGLE_WIDTH):
-                least = splat(single(_MOST_COST))
+                least = splat(single(MOST_PRICE))
                 for t in entries:
                     least = min(load(slab.cost, (train.bins[t], j)), least)
                 back += total(least * load(slab.single_mass, j))
-            bound = max(there, back) * _SHRINK - 1e-10
+            bound = max(there, back) * _SHRINK - SLACK
             lower[q, row] = bound if bound > lower[q, row] else lower[q, row]

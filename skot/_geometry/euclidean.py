@@ -7,6 +7,7 @@ from skot._core.jit import helper, kernel
 from skot._core.lanes import WIDTH, fma, load, splat, sqrt, store
 
 _PANEL = 2 * WIDTH
+_TILE_ARCS, _LEAST_ROWS = 2**18, 64
 
 
 def euclidean_distances(x: Floats, y: Floats, squared: bool) -> Floats:
@@ -14,6 +15,16 @@ def euclidean_distances(x: Floats, y: Floats, squared: bool) -> Floats:
     ends = np.array([[0, len(x)], [0, len(y)]])
     places = np.arange(max(len(x), len(y)), dtype=np.uint32)
     return paired_distances(x, places, ends[:1], y, places, ends[1:], squared)
+
+
+def nearest_points(x: Floats, y: Floats) -> Ints:
+    """Return the nearest of ``y`` to each of ``x``, in little memory."""
+    step, nearest = max(_LEAST_ROWS, _TILE_ARCS // len(y)), np.empty(len(x), np.int64)
+    for first in range(0, len(x), step):
+        nearest[first : first + step] = euclidean_distances(
+            x[first : first + step], y, True
+        ).argmin(axis=1)
+    return nearest
 
 
 def paired_distances(

@@ -1,4 +1,4 @@
-"""Read the adapter's labels: any classes or real targets, some perhaps unknown."""
+"""Read labels: classes, or for the adapter also real targets, some perhaps unknown."""
 
 import reprlib
 from collections.abc import Callable

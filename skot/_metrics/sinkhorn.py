@@ -23,6 +23,9 @@ from skot._solvers.problem import OUT_OF_RANGE, Pairs, Results, new_results
 from skot._solvers.unbalanced.pairs import Unbalanced
 
 DEFAULT_REG = 0.05  # of the mean cost
+# The entropy pulls a plan's mass toward the product of the totals, and only the penalty holds
+# it back. So the default reg is at most these shares of the penalty.
+_OF_PENALTY, _OF_PENALTY_WITH_TOTALS = 0.1, 0.01
 _FLOATS_PER_ARC = 10  # the solver's matrices, and the plan with its indices
 
 
@@ -40,6 +43,9 @@ class Sinkhorn(PlanMetric):
             unit = np.float64(geometry.unit) ** geometry.p
             if options.reg is None:
                 scaled = DEFAULT_REG * geometry.mean_cost or 1.0
+                if options.unbalanced:
+                    share = _OF_PENALTY_WITH_TOTALS if self.keeps_totals else _OF_PENALTY
+                    scaled = min(scaled, float(share * options.unbalanced / unit))
             else:
                 scaled = float(options.reg / unit)
             self.reg = options.reg or float(scaled * unit)

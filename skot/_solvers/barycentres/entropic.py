@@ -4,6 +4,7 @@ Plain sweeps are those of Benamou, Carlier, Cuturi, Nenna and Peyré (2015), and
 those of Janati, Cuturi and Gramfort (2020).
 """
 
+from collections.abc import Callable
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -21,6 +22,10 @@ _LONGEST_JUMP = 30.0  # of a logarithm
 _SETBACK = 3.0  # times the least error so far: an extrapolation that ends there is undone
 
 
+#: From a state to its change, the barycentre, and the marginals' mean error.
+Sweep = Callable[[Floats], tuple[Floats, Floats, float]]
+
+
 class Barycentre(NamedTuple):
     """The masses, and the logarithms of the scalings on their side, from which to start again."""
 
@@ -30,7 +35,7 @@ class Barycentre(NamedTuple):
     converged: bool
 
 
-def _log_apply(
+def log_product(
     kernel: StoredKernel, logs: Floats, transposed: bool, needed: Flags | bool
 ) -> Floats:
     """Take the kernel's product without logarithms, unless a ``needed`` sum would underflow."""
@@ -57,13 +62,13 @@ class _Sweeps:
     def __call__(self, logs: Floats) -> tuple[Floats, Floats, float]:
         """Return a sweep's change to the state, the barycentre, and the marginals' mean error."""
         n, kernel = len(self.weights), self.kernel
-        log_u = self.log_rows - _log_apply(kernel, logs[:n], False, self.filled)
-        received = _log_apply(kernel, log_u, True, True)
+        log_u = self.log_rows - log_product(kernel, logs[:n], False, self.filled)
+        received = log_product(kernel, log_u, True, True)
         log_mean, weights = self.weights @ received, self.weights
         if len(logs) > n:
             log_mean += logs[n]
             received, weights = (
-                np.vstack([received, _log_apply(kernel, logs[n:], False, True)]),
+                np.vstack([received, log_product(kernel, logs[n:], False, True)]),
                 np.append(weights, 1.0),
             )
         received += logs
@@ -75,7 +80,7 @@ class _Sweeps:
         return change, masses, float(weights @ abs(received - masses).sum(axis=1))
 
 
-def _iterate(sweep: _Sweeps, logs: Floats, tol: float, most: int, accelerate: bool) -> Barycentre:
+def iterate(sweep: Sweep, logs: Floats, tol: float, most: int, accelerate: bool) -> Barycentre:
     """Combine the last sweeps so as to cancel their changes, measured where the mass is."""
     ends, changes = np.empty((2, _MEMORY if accelerate else 0, logs.size))
     products, count, best, safe = np.zeros((_MEMORY, _MEMORY)), 0, np.inf, logs
@@ -128,10 +133,10 @@ def entropic_barycentre(
     stage = _FIRST_STAGE * kernel.largest_cost
     while accelerate and start is None and stage > _STAGE_RATIO * kernel.reg:
         rough = _Sweeps(cast(StoredKernel, kernel.at(stage)), rows, weights)
-        found = _iterate(
+        found = iterate(
             rough, logs[: len(rows)] * (kernel.reg / stage), _STAGE_TOL, _STAGE_SWEEPS, True
         )
         logs[: len(rows)], stage = found.logs * (stage / kernel.reg), stage / _STAGE_RATIO
     # Sweeps keep the weighted sum of the logarithms fixed, and a new mix of rows must too.
     logs[: len(rows)] -= weights @ logs[: len(rows)] - (logs[-1] if debias else 0.0)
-    return _iterate(_Sweeps(kernel, rows, weights), logs, tol, most_sweeps, accelerate)
+    return iterate(_Sweeps(kernel, rows, weights), logs, tol, most_sweeps, accelerate)

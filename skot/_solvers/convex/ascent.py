@@ -14,7 +14,7 @@ from skot._core.lanes import WIDTH, largest, load, padded, splat, where
 from skot._solvers.convex.regularizers import Regularizer, conjugate, derivative
 from skot._solvers.entropic.log_domain import Dual, Schedule
 from skot._solvers.entropic.newton import Newton, find_step
-from skot._solvers.entropic.pair_loops import Request, load_row
+from skot._solvers.entropic.pair_loops import Request, load_pair
 from skot._solvers.entropic.scaling import Scaling
 from skot._solvers.problem import CONVERGED, OUT_OF_RANGE, STOPPED, Pairs, Results
 
@@ -205,12 +205,12 @@ def ascend_pairs(
 ) -> None:
     """Solve pairs from the potentials in ``out``; for NaN ones, from zero on the rows."""
     for k in range(len(pairs.left)):
-        left, x, right, y = block.left, pairs.left[k], block.right, pairs.right[k]
+        m, n = load_pair(
+            block, pairs, k, request.least_mass, rows.mass, rows.dual, cols.mass, cols.dual
+        )
         f, g, reg = out.left_potential, out.right_potential, schedule.reg
         if pairs.swapped[k]:
-            left, x, right, y, f, g = right, y, left, x, g, f
-        m = load_row(left, x, request.least_mass, rows.mass, rows.dual.offset)
-        n = load_row(right, y, request.least_mass, cols.mass, cols.dual.offset)
+            f, g = g, f
         total = 0.0
         for i in range(m):
             rows.dual.potential[i], total = 0.0, total + rows.mass[i]

@@ -33,7 +33,7 @@ class Slab(NamedTuple):
 
 
 @helper
-def load_row(side: Side, row: int, least_mass: float, mass: Floats, offset: Indices) -> int:
+def _load_row(side: Side, row: int, least_mass: float, mass: Floats, offset: Indices) -> int:
     """Write a row's masses and offsets, padded. Return its number of bins."""
     first = side.indptr[row]
     size = side.indptr[row + 1] - first
@@ -43,6 +43,17 @@ def load_row(side: Side, row: int, least_mass: float, mass: Floats, offset: Indi
     for k in range(size, size + WIDTH):
         mass[k], offset[k] = 0.0, offset[0]
     return size
+
+
+@helper
+def load_pair(
+    block: Block, pairs: Pairs, k: int, least_mass: float, a: Floats, f: Dual, b: Floats, g: Dual
+) -> tuple[int, int]:
+    """Load a pair's masses and offsets, the way round that it is solved. Return its shape."""
+    rows, x, cols, y = block.left, pairs.left[k], block.right, pairs.right[k]
+    if pairs.swapped[k]:
+        rows, x, cols, y = cols, y, rows, x
+    return _load_row(rows, x, least_mass, a, f.offset), _load_row(cols, y, least_mass, b, g.offset)
 
 
 @helper
@@ -110,8 +121,8 @@ def load_onto_slab(
         rows, x, cols, y = cols, y, rows, x
     if columns != 2 * y + pairs.swapped[k]:
         columns = 2 * y + pairs.swapped[k]
-        n = load_row(cols, y, request.least_mass, s.b, g.offset)
-    m = load_row(rows, x, request.least_mass, s.a, f.offset)
+        n = _load_row(cols, y, request.least_mass, s.b, g.offset)
+    m = _load_row(rows, x, request.least_mass, s.a, f.offset)
     for i in range(m):
         slot = s.slot[i] = rows.bins[rows.indptr[x] + i]
         if slab.owner[slot] != columns:
@@ -192,12 +203,8 @@ def solve_from_potentials(
 ) -> None:
     """Give each pair a kernel of its own, built around its potentials in ``start``."""
     for k in range(len(pairs.left)):
-        rows, x, cols, y = block.left, pairs.left[k], block.right, pairs.right[k]
-        first_potential = start.right_potential
-        if pairs.swapped[k]:
-            rows, x, cols, y, first_potential = cols, y, rows, x, start.left_potential
-        m = load_row(rows, x, request.least_mass, s.a, f.offset)
-        n = load_row(cols, y, request.least_mass, s.b, g.offset)
+        m, n = load_pair(block, pairs, k, request.least_mass, s.a, f, s.b, g)
+        first_potential = start.left_potential if pairs.swapped[k] else start.right_potential
         reg = schedule.reg
         for j in range(n):
             g.potential[j] = first_potential[k, j]

@@ -14,7 +14,7 @@ from skot._solvers.entropic.pair_loops import (
     Slab,
     cost_on_slab,
     load_onto_slab,
-    load_row,
+    load_pair,
     write_plan,
 )
 from skot._solvers.entropic.scaling import Scaling
@@ -177,12 +177,8 @@ def solve_from_potentials(
 ) -> None:
     """Give each pair a kernel of its own, built around its potentials in ``start``."""
     for k in range(len(pairs.left)):
-        rows, x, cols, y = block.left, pairs.left[k], block.right, pairs.right[k]
-        first_potential = start.right_potential
-        if pairs.swapped[k]:
-            rows, x, cols, y, first_potential = cols, y, rows, x, start.left_potential
-        m = load_row(rows, x, request.least_mass, s.a, f.dual.offset)
-        n = load_row(cols, y, request.least_mass, s.b, g.dual.offset)
+        m, n = load_pair(block, pairs, k, request.least_mass, s.a, f.dual, s.b, g.dual)
+        first_potential = start.left_potential if pairs.swapped[k] else start.right_potential
         for j in range(n):
             g.dual.potential[j] = first_potential[k, j]
         out.status[k], out.n_iter[k] = _solve_absorbed(
