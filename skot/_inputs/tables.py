@@ -18,8 +18,7 @@ def _kinds(X: Any) -> list[str]:
     if hasattr(X, "iloc"):
         return [dtype.kind for dtype in X.infer_objects().dtypes]
     return [
-        "f" if dtype.is_numeric() else "b" if dtype.to_python() is bool else "O"
-        for dtype in X.dtypes
+        "f" if dtype.is_numeric() else "b" if str(dtype) == "Boolean" else "O" for dtype in X.dtypes
     ]
 
 
