@@ -23,7 +23,7 @@ from skot._bounds.ascent import (
 from skot._core.arrays import Floats, Indices, Ints, Singles
 from skot._core.blocks import Side
 from skot._core.interrupts import stop_flag
-from skot._core.jit import helper, kernel
+from skot._core.jit import helper, kernel, plain
 from skot._core.lanes import (
     SINGLE_WIDTH,
     aligned_singles,
@@ -256,7 +256,7 @@ def _keep_potential(
 def _raise_one(
     slab: Slab, q: int, train: Side, lower: Floats, limit: float, s: _State, pair: Ascent
 ) -> None:
-    first, width, count = slab.first[q], slab.first[q + 1] - slab.first[q], 0
+    first, width, count = slab.first[q], slab.first[q + 1] - slab.first[q], plain(0)
     while not s.stop[0]:
         row, goal = _lowest_row(s), guessed_limit(s.least, limit, _SHORTFALL)
         if row < 0 or lower[row] > goal:

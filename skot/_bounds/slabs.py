@@ -18,6 +18,7 @@ from skot._geometry.points import select
 from skot._metrics.emd import EMD
 
 _SLAB_ARCS = 2**20
+_BLOCK_BINS = 2048  # whose points are held in double precision at once
 _MOST_COST, _MOST_COORDINATE = 1e20, 1e9
 _SHRINK = 1 - 2.0**-20  # more than rounding adds to a cost
 _LEAST_COST = 1e-30  # is taken off, since a cost near underflow may round up by more
@@ -42,9 +43,11 @@ class Slabs:
             and geometry.ground.is_euclidean
             and geometry.power in (1, 2)
         ):
-            points = geometry.coordinates(train, self.bins)
-            self._origin, self._length = points.mean(axis=0), self.unit ** (1 / geometry.power)
-            self._points = self._centred(points)
+            blocks = np.array_split(self.bins, 1 + len(self.bins) // _BLOCK_BINS)
+            self._origin = geometry.coordinates(train, self.bins[:: len(blocks)]).mean(axis=0)
+            self._length = self.unit ** (1 / geometry.power)
+            parts = (self._centred(geometry.coordinates(train, block)) for block in blocks)
+            self._points = tuple(map(np.concatenate, zip(*parts, strict=True)))
 
     def _lowered(self, cost: Floats) -> Singles:
         return (np.minimum(cost * (_SHRINK / self.unit), self._cap) - _LEAST_COST).astype(

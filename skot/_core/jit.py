@@ -15,6 +15,9 @@ F = TypeVar("F", bound=Callable[..., Any])
 # reference counting, whose atomic operations would cost more than a small solve.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
+#: Numba compiles a helper once more for each literal that starts an argument. This hides one.
+plain = cast(Callable[[int], int], numba.int64)
+
 
 def source_digest(package: Path) -> str:
     """Hash the files that hold kernels, or the types and constants that kernels use."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from skot._core.arrays import Floats, Indices, Ints
 from skot._core.blocks import Block, Side
-from skot._core.jit import helper, kernel
+from skot._core.jit import helper, kernel, plain
 from skot._core.lanes import WIDTH, fma, load, padded, splat, store, total
 from skot._solvers.entropic.log_domain import Dual, Schedule, solve_absorbed
 from skot._solvers.entropic.newton import Newton
@@ -161,7 +161,7 @@ def solve_on_shared_kernel(
     out: Results,
 ) -> None:
     """Scale ``exp(-cost / reg)`` itself. ``order`` should group pairs by their columns."""
-    columns, n = -1, 0
+    columns, n = plain(-1), plain(0)
     for k in order:
         m, n, columns = load_onto_slab(block, pairs, k, request, slab, s, f, g, n, columns)
         for j in range(padded(n)):

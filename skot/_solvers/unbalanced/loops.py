@@ -5,7 +5,7 @@ import math
 from skot._core.arrays import Floats, Ints
 from skot._core.blocks import Block, Side
 from skot._core.exponential import exponentiate_below_peak
-from skot._core.jit import helper, kernel
+from skot._core.jit import helper, kernel, plain
 from skot._core.lanes import padded, splat, store
 from skot._solvers.entropic.log_domain import Schedule
 from skot._solvers.entropic.newton import Newton, next_caution
@@ -69,7 +69,7 @@ def solve_on_shared_kernel(
     out: Results,
 ) -> None:
     """Scale ``exp(-cost / reg)`` itself. Write the transport costs and potentials."""
-    columns, n = -1, 0
+    columns, n = plain(-1), plain(0)
     for k in order:
         m, n, columns = load_onto_slab(
             block, pairs, k, request, slab, s, f.dual, g.dual, n, columns
