@@ -33,7 +33,7 @@ _INDEX_ERROR = 2.0**-11  # four times what that changes
 _SUM_ERROR = 2.0**-16  # more than a sum over all points loses
 _IMBALANCE = 1e-10  # between the totals, which a large potential would turn into a bound
 # Costs stay below the largest potential, and that below the padding's cost, so none overflows.
-_MOST_POTENTIAL, FAR = 1e25, 1e30
+MOST_COORDINATE, _MOST_POTENTIAL, FAR = 1e9, 1e25, 1e30
 _LEAST_SQUARES = 1e-12  # a shorter direction is rounding error
 _MOST_STEPS = 100
 _MOMENTUM = 0.6
@@ -51,6 +51,12 @@ class Ascent(NamedTuple):
     received: Singles
     direction: Singles
     nearest: NDArray[np.int32]
+
+
+def lowered_norms(points: Floats) -> Floats:
+    """Return squared norms that keep every cost below its true value, whatever the rounding."""
+    shrunk = 1 - (points.shape[1] + 8) * 2.0**-22
+    return np.einsum("ij,ij->i", points, points) * shrunk - 1 / FAR
 
 
 def new_ascent(n_points: int, n_blocks: int) -> Ascent:

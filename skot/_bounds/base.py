@@ -17,10 +17,6 @@ class Index(ABC):
     def __init__(self, metric: Metric, train: Prepared) -> None:
         self.metric, self.train = metric, train
 
-    def most_queries(self, X: Prepared) -> int:
-        """Return how many queries one probe has room for."""
-        return len(X)
-
     @abstractmethod
     def probe(self, X: Prepared, queries: Ints) -> "Probe":
         """Start a search for the non-empty rows ``X[queries]``."""

@@ -7,10 +7,12 @@ from numpy import float32 as single
 
 from skot._bounds.ascent import (
     FAR,
+    MOST_COORDINATE,
     MOST_POINTS,
     Ascent,
     ascend,
     guessed_limit,
+    lowered_norms,
     new_ascent,
     remember,
 )
@@ -23,7 +25,6 @@ from skot._geometry import PointGeometry
 
 _ROWS = 6  # of the query, worked on together; more would not fit in AVX2's registers
 _SHORTFALL = 1.02  # a finished bound is usually within this of the cost
-_MOST_COORDINATE = 1e9  # keeps costs below the largest potential
 
 
 class Panels(NamedTuple):
@@ -57,10 +58,7 @@ class AscentBound:
         # Under a squared cost, moving the means costs the same in every plan.
         means = row_reduce(np.add, points * rows.weights[:, None], rows.indptr) * self.squared
         points -= np.repeat(means, rows.sizes, axis=0)
-        # Smaller norms keep every cost below its true value, whatever the rounding.
-        shrunk = 1 - (points.shape[1] + 8) * 2.0**-22
-        norms = np.einsum("ij,ij->i", points, points) * shrunk - 1 / FAR
-        return np.column_stack([points, norms, rows.weights]), means
+        return np.column_stack([points, lowered_norms(points), rows.weights]), means
 
     def raise_bounds(
         self, query: Measures, rows: Ints, lower: Floats, limit: float, k: int
@@ -70,7 +68,7 @@ class AscentBound:
             features, (mean,) = self._features(query)
             cost_unit = np.float64(self.unit) ** self.geometry.power
         m = len(features)
-        if m > MOST_POINTS or not abs(features[:, :-2]).max() < _MOST_COORDINATE:
+        if m > MOST_POINTS or not abs(features[:, :-2]).max() < MOST_COORDINATE:
             return
         height = -(-m // _ROWS) * _ROWS
         x = np.zeros((height, features.shape[1] - 1), single)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy import float32 as single
 
+from skot._bounds.ascent import MOST_COORDINATE, lowered_norms
 from skot._bounds.bin_ascent import MOST_PRICE, SLACK, Slab, raise_by_ascent
 from skot._core.arrays import Floats, Indices, Ints, Singles
 from skot._core.blocks import Side
@@ -19,7 +20,7 @@ from skot._metrics.emd import EMD
 
 _SLAB_ARCS = 2**20
 _BLOCK_BINS = 2048  # whose points are held in double precision at once
-_MOST_COST, _MOST_COORDINATE = 1e20, 1e9
+_MOST_COST = 1e20
 _SHRINK = 1 - 2.0**-20  # more than rounding adds to a cost
 _LEAST_COST = 1e-30  # is taken off, since a cost near underflow may round up by more
 
@@ -55,13 +56,12 @@ class Slabs:
         )
 
     def _centred(self, points: Floats) -> tuple[Singles, Singles]:
-        """Return points, and squared norms that are small enough to cover a product's rounding."""
+        """Return points in the slabs' unit, and their squared norms."""
         points = points - self._origin
         points /= self._length
-        if not max(points.max(), -points.min()) < _MOST_COORDINATE:
-            points = points.clip(-_MOST_COORDINATE, _MOST_COORDINATE)  # moves no two points apart
-        norms = np.einsum("ij,ij->i", points, points) * (1 - (points.shape[1] + 8) * 2.0**-22)
-        return points.astype(single), (norms - _LEAST_COST).astype(single)
+        if not max(points.max(), -points.min()) < MOST_COORDINATE:
+            points = points.clip(-MOST_COORDINATE, MOST_COORDINATE)  # moves no two points apart
+        return points.astype(single), lowered_norms(points).astype(single)
 
     def _costs(self, X: Measures, bins: Indices) -> Singles:
         geometry = self.geometry

@@ -54,9 +54,7 @@ def find_neighbors(search: Search, runner: Runner) -> tuple[Neighbors, Tally]:
         _MOST_BOUNDS // max(1, search.collector(0).needed),
     )
     if search.bounds is not None:
-        most = min(
-            most, _MOST_BOUNDS // len(search.train), search.bounds.most_queries(search.queries)
-        )
+        most = min(most, _MOST_BOUNDS // len(search.train))
     workers = runner.n_workers
     n_tiles = workers * math.ceil(n_queries / (workers * max(1, most)))
     tiles = spans(n_queries, math.ceil(n_queries / n_tiles))
