@@ -21,7 +21,7 @@ from skot.selection import adaptation_scorer, make_adaptation_pipeline
 from skot.transformer import SinkhornDistanceTransformer
 from skot.transport import History, TransportResult, solve
 
-__version__ = "0.1.0"
+__version__ = "0.3.0.dev0"
 
 __all__ = [
     "Cloud",

@@ -135,7 +135,7 @@ class WassersteinDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, Transform
             self._optimise(_Ratio(parts, reg, self.n_sweeps), width)
         return self
 
-    def _optimise(self, ratio: "_Ratio", width: int) -> None:
+    def _optimise(self, ratio: _Ratio, width: int) -> None:
         seed, dim = check_random_state(self.random_state), len(self.mean_)
         starts = [
             _moment_axes(ratio.parts, width, seed),

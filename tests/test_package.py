@@ -4,6 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import skot
 from skot._core.jit import source_digest
 
@@ -106,8 +108,38 @@ with pytest.raises(RuntimeError, match="NUMBA_DISABLE_JIT"):
     run(code, NUMBA_DISABLE_JIT="1")
 
 
-def test_the_kernels_digest_covers_subfolders(tmp_path):
-    (tmp_path / "inner").mkdir()
-    before = source_digest(tmp_path)
-    (tmp_path / "inner" / "loop.py").write_text("from skot._core.jit import helper")
-    assert source_digest(tmp_path) != before
+def test_the_kernels_digest_covers_whatever_kernels_import(tmp_path):
+    (inner := tmp_path / "skot" / "inner").mkdir(parents=True)
+    files = {
+        "loop": "from skot._core.jit import helper\nfrom skot.inner import (\n    near,\n)",
+        "near": "from skot.inner.far import SIZE",
+        "far": "SIZE = 1",
+        "__init__": "",
+        "unused": "",
+    }
+    for name, source in files.items():
+        (inner / f"{name}.py").write_text(source)
+    for name, source in files.items():
+        before = source_digest(inner.parent)
+        (inner / f"{name}.py").write_text(f"{source}\n# changed")
+        assert (source_digest(inner.parent) == before) == (name == "unused")
+
+
+@pytest.mark.parametrize("change", ["numba.__version__ = 'next'", "os.remove(index)"])
+def test_a_failed_write_leaves_no_stale_kernel_in_use(tmp_path, change):
+    (tmp_path / "echo.py").write_text(
+        "from skot._core.jit import kernel\n@kernel\ndef same(x):\n    return x"
+    )
+    start = f"import numba, os, pathlib, sys; sys.path.append({str(tmp_path)!r})\n"
+    folder = {"NUMBA_CACHE_DIR": str(tmp_path)}
+    run(start + "from echo import same; assert same(1) == 1", **folder)
+    (index,) = tmp_path.rglob("*.nbi")
+    start += f"import skot; index = {str(index)!r}\n"
+    full_disk = """
+def fail(*_):
+    raise OSError("No space left on device")
+numba.core.caching.IndexDataCacheFile._save_data = fail
+"""
+    check = "\nfrom echo import same; assert same(1.5) == 1.5"
+    run(start + change + full_disk + check, **folder)
+    run(start + change * ("version" in change) + check, **folder)

@@ -23,12 +23,12 @@ class GaussianMap:
     matrix: Floats
 
     @classmethod
-    def of_alignment(cls, alignment: Alignment, dim: int) -> "GaussianMap":
+    def of_alignment(cls, alignment: Alignment, dim: int) -> GaussianMap:
         """Return the map that only aligns."""
         return cls(tuple(alignment), np.empty((dim, 0)), np.empty((0, 0)))
 
     @classmethod
-    def fit(cls, source: Domain, target: Domain) -> "GaussianMap":
+    def fit(cls, source: Domain, target: Domain) -> GaussianMap:
         """Match the means and covariances."""
         alignment, dim = Alignment.between(source, target), source.points.shape[1]
         if not source.radius or not target.radius:
@@ -102,7 +102,7 @@ class QuantileMap:
     back: list[Floats]
 
     @classmethod
-    def fit(cls, source: Domain, target: Domain) -> "QuantileMap":
+    def fit(cls, source: Domain, target: Domain) -> QuantileMap:
         """Solve exact transport on each feature."""
         pairs, a, b = (
             list(zip(source.points.T, target.points.T, strict=True)),

@@ -30,11 +30,11 @@ class Domain(NamedTuple):
     labels: Any = None
 
     @classmethod
-    def uniform(cls, rows: Floats) -> "Domain":
+    def uniform(cls, rows: Floats) -> Domain:
         """Give rows equal weights."""
         return cls(rows, np.full(len(rows), 1 / len(rows)))
 
-    def aligned(self, alignment: "Alignment") -> "Domain":
+    def aligned(self, alignment: Alignment) -> Domain:
         """Move the rows."""
         return self._replace(points=alignment.forward(self.points))
 
@@ -55,7 +55,7 @@ class Domain(NamedTuple):
         unit = power_of_two(float(abs(offsets).max()))
         return unit * math.sqrt(self.weights @ np.square(offsets / unit).sum(axis=1))
 
-    def take(self, rows: Any) -> "Domain":
+    def take(self, rows: Any) -> Domain:
         """Keep some of the rows."""
         labels = None if self.labels is None else self.labels[rows]
         return Domain(self.points[rows], self.weights[rows] / self.weights[rows].sum(), labels)
@@ -64,7 +64,7 @@ class Domain(NamedTuple):
         """Return an order of the rows that does not depend on the order they came in."""
         return (self.points @ np.cos(np.arange(self.points.shape[1]))).argsort(kind="stable")
 
-    def sample(self, most: int) -> "Domain":
+    def sample(self, most: int) -> Domain:
         """Keep at most this many rows, whatever order they came in."""
         order = self.canonical_order()
         if len(order) > most:
@@ -79,13 +79,13 @@ class Domain(NamedTuple):
         units[units == 0] = 1.0
         return units * np.sqrt(self.weights @ np.square(offsets / units))
 
-    def with_proportions(self, proportions: Floats) -> "Domain":
+    def with_proportions(self, proportions: Floats) -> Domain:
         """Give the classes these shares of the weight."""
         totals = np.bincount(self.labels, self.weights)
         weights = self.weights * proportions[self.labels] / totals[self.labels]
         return self._replace(weights=weights / weights.sum())
 
-    def without_wild_cells(self) -> "Domain":
+    def without_wild_cells(self) -> Domain:
         """Pull in single values so remote that they would decide their feature's spread."""
         if len(self.points) < _LEAST_ROWS_FOR_OUTLIERS:
             return self
@@ -97,7 +97,7 @@ class Domain(NamedTuple):
             points=np.where(is_wild, middle + np.sign(offsets) * bulk, self.points)
         )
 
-    def without_outliers(self) -> "Domain":
+    def without_outliers(self) -> Domain:
         """Drop a few rows so remote that they would decide the centre and the radius."""
         distances = abs(self.points - np.median(self.points, axis=0)).max(axis=1)
         if len(distances) < _LEAST_ROWS_FOR_OUTLIERS:
@@ -123,7 +123,7 @@ class Alignment(NamedTuple):
     destination: Floats | float = 0.0
 
     @classmethod
-    def between(cls, source: Domain, target: Domain, resize: bool = True) -> "Alignment":
+    def between(cls, source: Domain, target: Domain, resize: bool = True) -> Alignment:
         """Match the centres, and perhaps the radii."""
         sizes = source.radius, target.radius
         return cls(
@@ -131,7 +131,7 @@ class Alignment(NamedTuple):
         )
 
     @classmethod
-    def by_feature(cls, source: Domain, target: Domain) -> "Alignment":
+    def by_feature(cls, source: Domain, target: Domain) -> Alignment:
         """Match each feature's centre and spread."""
         own = source.spreads
         ratio = np.divide(target.spreads, own, out=np.ones_like(own), where=own > 0)

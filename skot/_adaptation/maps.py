@@ -59,6 +59,6 @@ class Fitted:
         ]
 
     @classmethod
-    def from_plain(cls, plain: list[dict[str, Any]]) -> "Fitted":
+    def from_plain(cls, plain: list[dict[str, Any]]) -> Fitted:
         """Invert `to_plain`."""
         return cls([_MAPS[part["kind"]](**part["map"]) for part in plain])

@@ -62,7 +62,7 @@ class Sources:
         return {"maps": [fitted.to_plain() for fitted in self.maps], "names": self.names, **arrays}
 
     @classmethod
-    def from_plain(cls, plain: dict[str, Any]) -> "Sources":
+    def from_plain(cls, plain: dict[str, Any]) -> Sources:
         """Invert `to_plain`."""
         maps = list(map(Fitted.from_plain, plain["maps"]))
         return cls(maps, plain["names"], plain["owner"], plain["source"], plain["target"])

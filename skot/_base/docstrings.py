@@ -2,9 +2,6 @@
 
 import re
 import textwrap
-from typing import TypeVar
-
-T = TypeVar("T")
 
 _SECTIONS = {
     "distance_parameters": """\
@@ -92,7 +89,7 @@ feature_names_in_ : ndarray of shape (n_features,)
 }
 
 
-def with_shared_sections(documented: T) -> T:
+def with_shared_sections[T](documented: T) -> T:
     """Replace each line ``{name}`` of a docstring with the section of that name."""
     documented.__doc__ = re.sub(
         r"^( *)\{(\w+)\}$",

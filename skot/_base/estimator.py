@@ -93,7 +93,7 @@ class TrainingRows:
         """Lower bounds on the distances to these rows, if there are any."""
         return make_index(self.space.metric, self.prepared)
 
-    def take(self, rows: Ints) -> "TrainingRows":
+    def take(self, rows: Ints) -> TrainingRows:
         """Keep only some of the rows."""
         return TrainingRows(self.space, self.measures.take(rows))
 
@@ -123,7 +123,7 @@ class TrainingRows:
         }
 
     @classmethod
-    def from_plain(cls, plain: dict[str, Any]) -> "TrainingRows":
+    def from_plain(cls, plain: dict[str, Any]) -> TrainingRows:
         """Invert `to_plain`. Arrays are copied, since they may be read-only."""
         rows = plain["rows"]
         points = None if rows["points"] is None else np.array(rows["points"])

@@ -19,7 +19,7 @@ _MOST_ROWS, _NEIGHBOURS, _RANGES = 2000, 10, 5
 _MANY_FEATURES = 20  # directions then make better neighbours than distances
 _COHERENCE_POWER, _COHERENCE_FLOOR = 0.15, 0.01  # more would reward smooth but wrong predictions
 _MOST_KEPT = 32
-_KEPT: dict[str, "Jury"] = {}  # a search asks again for each setting in each fold
+_KEPT: dict[str, Jury] = {}  # a search asks again for each setting in each fold
 
 
 class Jury(NamedTuple):

@@ -121,7 +121,7 @@ class Averager:
         return self._entropic(members, rows, weights, reg, geometry.has_positive_kernel, True)
 
     @cached_property
-    def _balanced(self) -> tuple["Averager", float]:
+    def _balanced(self) -> tuple[Averager, float]:
         """The same problem with fixed marginals, and the unit of its masses."""
         space, rows, unit = as_balanced(self.space, self._whole_costs, self.rows)
         averager = Averager(space, rows, self.weights, self.runner, None, self.seed, self.is_rough)

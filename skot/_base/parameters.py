@@ -41,11 +41,11 @@ class Parameters:
     normalize: bool = True
 
     @classmethod
-    def of(cls, values: Mapping[str, Any]) -> "Parameters":
+    def of(cls, values: Mapping[str, Any]) -> Parameters:
         """Pick the parameters from an estimator's attributes, or a function's arguments."""
         return cls(**{f.name: values[f.name] for f in fields(cls) if f.name in values})
 
-    def checked(self) -> "Parameters":
+    def checked(self) -> Parameters:
         """Return the parameters as plain values, with ``"auto"`` and the seed decided."""
         check_choice(self.metric, "metric", ("auto", *METRICS))
         check_number(self.p, "p")
@@ -107,7 +107,7 @@ class Parameters:
         if self.unbalanced and (self.regularizer != "entropy" or self.device != "cpu"):
             raise ValueError("unbalanced needs regularizer='entropy' and device='cpu'.")
 
-    def for_clouds(self) -> "Parameters":
+    def for_clouds(self) -> Parameters:
         """Decide the parameters for samples that have their own points."""
         if not (self.support is None or is_named(self.support, "clouds")):
             raise ValueError("The samples are Cloud objects, which need no support. Leave it out.")
@@ -120,9 +120,7 @@ class Parameters:
             )
         return replace(self, support="clouds")
 
-    def for_rows(
-        self, X: Any, shape: tuple[int, ...], may_learn: bool, weights: Any
-    ) -> "Parameters":
+    def for_rows(self, X: Any, shape: tuple[int, ...], may_learn: bool, weights: Any) -> Parameters:
         """Decide ``support`` for flat rows ``X``, whose samples had this shape."""
         support = self.support
         if support is None and not isinstance(self.cost, np.ndarray):

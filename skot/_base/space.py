@@ -89,7 +89,7 @@ class Space:
         validate: Validator,
         may_learn: bool,
         weights: Any = None,
-    ) -> tuple["Space", Measures]:
+    ) -> tuple[Space, Measures]:
         """Build the space for ``X``, and read it. Only training rows may place the bins."""
         checked = parameters.checked()
         if is_named(checked.support, "clouds") or holds_clouds(X):
@@ -106,9 +106,7 @@ class Space:
         return space, pack_rows(matrix, space._column_order, checked.normalize)
 
     @classmethod
-    def without_training(
-        cls, parameters: Parameters, X: Any, name: str
-    ) -> tuple["Space", Measures]:
+    def without_training(cls, parameters: Parameters, X: Any, name: str) -> tuple[Space, Measures]:
         """Build a function's space, in which nothing may depend on the other rows."""
         space, rows = cls.from_data(
             parameters, X, partial(check_array, input_name=name), may_learn=False

@@ -18,7 +18,7 @@ class Index(ABC):
         self.metric, self.train = metric, train
 
     @abstractmethod
-    def probe(self, X: Prepared, queries: Ints) -> "Probe":
+    def probe(self, X: Prepared, queries: Ints) -> Probe:
         """Start a search for the non-empty rows ``X[queries]``."""
 
 

@@ -43,7 +43,7 @@ class ProjectionBound:
         """Return block means by direction, row and block, and the points' largest coordinate."""
         directions, parts, reach = np.concatenate(self.frames), [], 0.0
         for some in np.array_split(
-            rows, min(len(rows), 1 + measures.sizes[rows].sum() // _ENTRIES_AT_ONCE)
+            rows, min(len(rows), 1 + int(measures.sizes[rows].sum()) // _ENTRIES_AT_ONCE)
         ):
             chunk = measures.take(some)
             parts.append(np.zeros((len(directions), len(some), _BLOCKS)))

@@ -28,7 +28,7 @@ class Side(NamedTuple):
     stride: int
 
     @classmethod
-    def of_one_row(cls, weights: Floats, stride: int = 1) -> "Side":
+    def of_one_row(cls, weights: Floats, stride: int = 1) -> Side:
         """Wrap one row that fills every bin."""
         n_bins = len(weights)
         return cls(np.array([0, n_bins]), np.arange(n_bins, dtype=np.uint32), weights, stride)
@@ -73,17 +73,17 @@ class Block(NamedTuple):
         """The number of columns."""
         return len(self.cost) // len(self.twin)
 
-    def moving_all(self) -> "Block":
+    def moving_all(self) -> Block:
         """Let no mass stay put unsolved, so that every bin gets a potential and its arcs."""
         return self._replace(twin=np.full_like(self.twin, self.n_columns))
 
-    def with_spares(self, padded: Floats) -> "Block":
+    def with_spares(self, padded: Floats) -> Block:
         """Use these costs, from `with_spare_bins`."""
         twin, left = np.append(self.twin, self.twin[-1]), self.left._replace(stride=padded.shape[1])
         return Block(padded.ravel(), twin, left, self.right, True)
 
     @classmethod
-    def of_one_pair(cls, a: Floats, b: Floats, cost: Floats) -> "Block":
+    def of_one_pair(cls, a: Floats, b: Floats, cost: Floats) -> Block:
         """Wrap two vectors of positive masses and their cost matrix."""
         left, right = Side.of_one_row(a, stride=len(b)), Side.of_one_row(b)
         return cls(flat_cost(cost), np.full(len(a), len(b), np.uint32), left, right)

@@ -7,13 +7,12 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextvars import ContextVar
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from skot._core.arrays import Ints
 
-T = TypeVar("T")
 _FLAG: ContextVar[Ints] = ContextVar("skot_stop")
 _LONG = 10**9  # steps of a kernel's inner loop, at most; fewer end within a second
 
@@ -24,7 +23,7 @@ def stop_flag() -> Ints:
     return np.zeros(1, np.int64) if stop is None else stop
 
 
-def under_flag(stop: Ints, work: Callable[..., T], *arguments: Any) -> T:
+def under_flag[T](stop: Ints, work: Callable[..., T], *arguments: Any) -> T:
     """Do one task of a parallel call, which ends early once ``stop`` is set."""
     token = _FLAG.set(stop)
     try:
@@ -39,7 +38,7 @@ def check_stop() -> None:
         raise CancelledError
 
 
-def run_stoppably(work: Callable[[], T], stop: Ints, steps: int) -> T:
+def run_stoppably[T](work: Callable[[], T], stop: Ints, steps: int) -> T:
     """Run work that watches ``stop``. If it was stopped, its results are never used."""
     if steps < _LONG or threading.current_thread() is not threading.main_thread():
         result = work()
@@ -54,7 +53,7 @@ def run_stoppably(work: Callable[[], T], stop: Ints, steps: int) -> T:
     return result
 
 
-def run_in_background(work: Callable[[], T]) -> T:
+def run_in_background[T](work: Callable[[], T]) -> T:
     """Wait for foreign code that cannot be stopped. Ctrl-C abandons it."""
     outcome: Future[T] = Future()
 

@@ -1,15 +1,15 @@
 """How skot compiles its kernels."""
 
 import hashlib
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
+import llvmlite
 import numba
-from numba.core.caching import FunctionCache
-
-F = TypeVar("F", bound=Callable[..., Any])
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 
 # Kernels never allocate: callers pass workspaces. That lets us turn off Numba's
 # reference counting, whose atomic operations would cost more than a small solve.
@@ -18,22 +18,57 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrap
 #: Numba compiles a helper once more for each literal that starts an argument. This hides one.
 plain = cast(Callable[[int], int], numba.int64)
 
+_COMPILES = re.compile(r"(?:from|import) (?:numba|skot\._core\.jit)\b")
+_IMPORT = re.compile(r"from (skot[\w.]*) import (\([^)]*|.*)")
+
 
 def source_digest(package: Path) -> str:
-    """Hash the files that hold kernels, or the types and constants that kernels use."""
-    digest = hashlib.sha256()
-    for path in sorted(package.rglob("*.py")):
-        source = path.read_bytes()
-        if path.stem in ("blocks", "units") or b"numba" in source or b"skot._core.jit" in source:
-            digest.update(source)
-    return digest.hexdigest()[:8]
+    """Hash the modules that compile anything, and all that they import from the package."""
+    sources = {
+        ".".join((package.name, *path.relative_to(package).with_suffix("").parts)): path.read_text(
+            "utf-8"
+        )
+        for path in package.rglob("*.py")
+    }
+    pending = [name for name, source in sources.items() if _COMPILES.search(source)]
+    used = set(pending)
+    while pending:
+        for module, names in _IMPORT.findall(sources[pending.pop()]):
+            inner = (f"{module}.{name}" for name in ("__init__", *re.findall(r"\w+", names)))
+            pending += (new := {module, *inner} & sources.keys() - used)
+            used |= new
+    text = "".join(sources[name] for name in sorted(used))
+    return hashlib.sha256(text.encode()).hexdigest()[:8]
 
 
 _DIGEST = source_digest(Path(__file__).parents[1])
 
 
+class _LabelledFiles(IndexDataCacheFile):
+    """Each file of machine code says what it was compiled from, and is used only for that.
+
+    Numba writes its index first and reuses file names. So after a failed write, or a race between
+    two processes, the index can point to another version's or another signature's code.
+    """
+
+    def _label(self, key: Any) -> Any:
+        return self._version, llvmlite.__version__, self._source_stamp, key
+
+    def save(self, key: Any, data: Any) -> None:
+        super().save(key, (self._label(key), data))
+
+    def load(self, key: Any) -> Any:
+        label, data = super().load(key) or (None, None)
+        return data if label == self._label(key) else None
+
+
 class _ForgivingCache(FunctionCache):
     """Treats a damaged file as a miss, and a full disk as no cache."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        stamp = self._impl.locator.get_source_stamp()
+        self._cache_file = _LabelledFiles(self.cache_path, self._impl.filename_base, stamp)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
@@ -55,7 +90,7 @@ def _refuse_to_interpret(*arguments: Any) -> None:
     )
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile an entry point on its first call, and cache it on disk."""
     if numba.config.DISABLE_JIT:
         return cast(F, _refuse_to_interpret)
@@ -68,12 +103,12 @@ def kernel(function: F) -> F:
     return cast(F, compiled)
 
 
-def helper(function: F) -> F:
+def helper[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that only kernels call, into its callers."""
     return cast(F, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
 
 
-def summing_helper(function: F) -> F:
+def summing_helper[F: Callable[..., Any]](function: F) -> F:
     """Compile a helper whose sums may be regrouped, so that LLVM can vectorise them."""
     options = {"no_cpython_wrapper": True, "fastmath": {"reassoc", "contract"}, **_OPTIONS}
     return cast(F, numba.njit(**options)(function))

@@ -28,7 +28,7 @@ class Measures:
     points: Floats | None = None
 
     @classmethod
-    def of_one_cloud(cls, points: Floats, weights: Floats) -> "Measures":
+    def of_one_cloud(cls, points: Floats, weights: Floats) -> Measures:
         """Wrap points as they are, with weights that are already positive and sum to 1."""
         return cls(
             np.array([0, len(points)]), np.arange(len(points), dtype=np.uint32), weights, points
@@ -48,7 +48,7 @@ class Measures:
         return row_reduce(np.add, self.weights, self.indptr)
 
     @cached_property
-    def shares(self) -> "Measures":
+    def shares(self) -> Measures:
         """The rows, scaled to sum 1."""
         return replace(self, weights=self.weights / np.repeat(self.totals, self.sizes))
 
@@ -71,7 +71,7 @@ class Measures:
         """Return the ``indptr`` of ``rows`` on their own, and where their entries are."""
         return row_entries(self.indptr, rows)
 
-    def take(self, rows: Ints) -> "Measures":
+    def take(self, rows: Ints) -> Measures:
         """Return some of the rows."""
         indptr, entries = self.entries(rows)
         if self.points is None:

@@ -50,7 +50,7 @@ class ImageRecipe(NamedTuple):
     @classmethod
     def fit(
         cls, stacks: list[Stack], n_cells: int | None, is_plain: bool | None, n_components: int
-    ) -> "ImageRecipe":
+    ) -> ImageRecipe:
         """Decide what is None, and fit the reduction."""
         samples = training_sample(stacks)
         stacks, shape = stacked(samples), np.median([x.shape[:2] for x in samples], axis=0)

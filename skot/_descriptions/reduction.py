@@ -24,7 +24,7 @@ class Reduction(NamedTuple):
     mean: Floats
 
     @classmethod
-    def fit(cls, windows: Floats, extra: Floats, evenness: float, n_components: int) -> "Reduction":
+    def fit(cls, windows: Floats, extra: Floats, evenness: float, n_components: int) -> Reduction:
         """Fit to windows, which together get a variance of 1 beside the ``extra`` features."""
         floor = _FLOOR * float(_contrast(windows).mean()) or 1.0
         windows = _evened(windows, floor, evenness)

@@ -30,7 +30,7 @@ class SeriesRecipe(NamedTuple):
     reduction: tuple
 
     @classmethod
-    def fit(cls, stacks: list[Stack], n_steps: int | None, n_components: int) -> "SeriesRecipe":
+    def fit(cls, stacks: list[Stack], n_steps: int | None, n_components: int) -> SeriesRecipe:
         """Standardise the channels, choose ``n_steps`` if it is None, and fit the reduction."""
         samples = training_sample(stacks)
         centre, spread = centre_and_spread(np.concatenate(samples, dtype=np.float64))

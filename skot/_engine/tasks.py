@@ -8,7 +8,7 @@ from contextlib import contextmanager, nullcontext
 from functools import partial
 from itertools import islice
 from numbers import Integral
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import joblib
 import numpy as np
@@ -20,7 +20,6 @@ from skot._core.interrupts import under_flag
 from skot._engine.blas import one_blas_thread
 from skot._engine.cache import remembered
 
-T = TypeVar("T")
 _TILES_PER_WORKER = 16  # held at once, under a backend that returns only whole lists
 
 
@@ -33,7 +32,7 @@ class Runner(NamedTuple):
     fingerprint: str | None = None
 
     @classmethod
-    def checked(cls, n_jobs: Any, verbose: Any, memory: Any) -> "Runner":
+    def checked(cls, n_jobs: Any, verbose: Any, memory: Any) -> Runner:
         """Check the parameters as scikit-learn defines them."""
         if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
             raise ValueError(f"n_jobs must be a non-zero integer or None, not {n_jobs!r}.")
@@ -43,7 +42,7 @@ class Runner(NamedTuple):
             memory = check_memory(os.fspath(memory) if isinstance(memory, os.PathLike) else memory)
         return cls(None if n_jobs is None else int(n_jobs), int(verbose), memory)
 
-    def keyed(self, fingerprint: Callable[[], str]) -> "Runner":
+    def keyed(self, fingerprint: Callable[[], str]) -> Runner:
         """Say which distances the tiles hold. That is worked out only for a cache."""
         if getattr(self.memory, "location", None) is None:
             return self
@@ -75,9 +74,9 @@ class Runner(NamedTuple):
 
             yield run
 
-    def map(
+    def map[T](
         self, work: Callable[..., T], shared: Any, tiles: Iterable[Any], n_tiles: int, variant: Any
-    ) -> Generator[T, None, None]:
+    ) -> Generator[T]:
         """Yield ``work(shared, tile)`` in order. ``variant`` joins the cache's key."""
         if self.fingerprint is not None:
             digest = joblib.hash((self.fingerprint, work.__name__, variant), "sha1")
@@ -111,7 +110,7 @@ def _for_processes(shared: Any, client: Any) -> Any:
     return client.submit(pickle.loads, pickle.dumps(shared), pure=False) if client else shared
 
 
-def _in_order(calls: Iterator[Any], n_workers: int, can_stream: bool) -> Generator[Any, None, None]:
+def _in_order(calls: Iterator[Any], n_workers: int, can_stream: bool) -> Generator[Any]:
     if n_workers == 1:  # joblib's own set-up would take longer than a small query
         yield from (work(*arguments) for work, arguments, _ in calls)
         return

@@ -72,7 +72,7 @@ class MatrixKernel:
     def largest_cost(self) -> float:
         return sum(float(cost.max()) for cost in self.costs)
 
-    def at(self, reg: float) -> "MatrixKernel":
+    def at(self, reg: float) -> MatrixKernel:
         return replace(self, reg=reg)
 
     @cached_property
@@ -135,11 +135,11 @@ class StreamedKernel:
     def _costs(self, rows: slice) -> Any:
         return self.cost(self._points[0][rows], self._points[1])
 
-    def at(self, reg: float) -> "StreamedKernel":
+    def at(self, reg: float) -> StreamedKernel:
         return replace(self, reg=reg)
 
     @cached_property
-    def transposed(self) -> "StreamedKernel":
+    def transposed(self) -> StreamedKernel:
         """The kernel with ``y`` on its rows."""
         cost = self.cost
         return replace(self, x=self.y, y=self.x, cost=lambda y, x: cost(x, y).T)

@@ -25,7 +25,7 @@ class SingleKernel(StreamedKernel):
     """Only `log_apply` is in single precision."""
 
     @classmethod
-    def where_useful(cls, exact: StreamedKernel) -> "SingleKernel | None":
+    def where_useful(cls, exact: StreamedKernel) -> SingleKernel | None:
         """Return a kernel's twin, if it is faster and its rounding leaves some digits."""
         is_fast = exact.is_squared_distance and exact.x.shape[1] <= _MOST_DIMENSIONS
         if not is_fast or exact.device.prefers_products:

@@ -1,16 +1,24 @@
 """Checks for parameters, which raise a ``ValueError`` that names the cause."""
 
 import math
+import os
 import reprlib
-import sys
 import warnings
 from collections.abc import Collection
 from numbers import Integral, Real
+from pathlib import Path
 from typing import Any
 
+import joblib
 import numpy as np
+import sklearn
 
 from skot._core.arrays import Floats, check_non_negative
+
+_LIBRARIES = tuple(
+    f"{folder}{os.sep}"
+    for folder in (Path(__file__).parents[1], *sklearn.__path__, *joblib.__path__)
+)
 
 
 def check_number(value: Any, name: str, *, zero: bool = False, optional: bool = False) -> None:
@@ -75,11 +83,4 @@ def check_weights(values: Any, name: str, size: int) -> Floats:
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn from the first line outside skot and the libraries that call it."""
-    frame, level = sys._getframe(), 1
-    while frame.f_back and frame.f_globals.get("__name__", "").split(".")[0] in (
-        "skot",
-        "sklearn",
-        "joblib",
-    ):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, category, stacklevel=level)
+    warnings.warn(message, category, skip_file_prefixes=_LIBRARIES)

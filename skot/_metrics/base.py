@@ -42,12 +42,12 @@ class Tally:
     stopped: int = 0
     n_iter: int = 0
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: Tally) -> Tally:
         n_iter = max(self.n_iter, other.n_iter)
         return Tally(self.solved + other.solved, self.stopped + other.stopped, n_iter)
 
     @classmethod
-    def of(cls, results: Results) -> "Tally":
+    def of(cls, results: Results) -> Tally:
         """Count a solver's work."""
         stopped = int(np.count_nonzero(results.status))
         return cls(len(results.values), stopped, int(results.n_iter.max(initial=0)))

@@ -30,7 +30,7 @@ class DenseRows:
     @classmethod
     def where_useful(
         cls, geometry: Geometry, settings: Settings, device: Device
-    ) -> "DenseRows | None":
+    ) -> DenseRows | None:
         """Return the route on a GPU, or if the cost is a sum over a grid's axes."""
         if (costs := geometry.axis_costs) is not None:
             useful = settings.products_can_converge(step_cost=costs[0][0, 1])

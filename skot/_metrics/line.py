@@ -84,7 +84,7 @@ class LineEMD(PlanMetric):
         return out
 
     def _match(self, X: Measures, Y: Measures, i: Ints, j: Ints) -> tuple[Results, Arcs]:
-        m, n = X.sizes[i].max(), Y.sizes[j].max()
+        m, n = int(X.sizes[i].max()), int(Y.sizes[j].max())
         out, arcs = new_results(len(i), m, n), new_arcs(len(i), m + n - 1)
         (x_rows, i), (y_rows, j) = (np.unique(rows, return_inverse=True) for rows in (i, j))
         x, y = self.steps(X.take(x_rows)), self.steps(Y.take(y_rows))

@@ -19,7 +19,7 @@ class Plans(NamedTuple):
     mass: Floats
 
     @classmethod
-    def of_arcs(cls, arcs: Arcs, left_starts: Ints, right_starts: Ints) -> "Plans":
+    def of_arcs(cls, arcs: Arcs, left_starts: Ints, right_starts: Ints) -> Plans:
         """Keep the arcs that hold mass. The starts are the pairs' rows' first entries."""
         used = arcs.mass > 0
         pair = np.repeat(np.arange(len(used)), used.sum(axis=1))
@@ -27,7 +27,7 @@ class Plans(NamedTuple):
         return cls(pair, left, right, arcs.mass[used])
 
     @classmethod
-    def of_matrices(cls, plans: Floats, left_starts: Ints, right_starts: Ints) -> "Plans":
+    def of_matrices(cls, plans: Floats, left_starts: Ints, right_starts: Ints) -> Plans:
         """Likewise for a stack of dense plans."""
         pair, row, col = np.nonzero(plans)
         return cls(pair, row + left_starts[pair], col + right_starts[pair], plans[plans != 0])

@@ -125,7 +125,7 @@ class Sinkhorn(PlanMetric):
             return solve_unbalanced_pairs(
                 self.unbalanced, self.geometry, self.whole_kernel, X, Y, pairs, plans
             )
-        widths = (m.max(), n.max()) if potentials else ()
+        widths = (int(m.max()), int(n.max())) if potentials else ()
         out = new_results(len(i), *widths, plans=plans)
         out.status[:] = OUT_OF_RANGE
         if self._dense_rows and not plans and (some := np.flatnonzero(self.by_products(m, n))).size:

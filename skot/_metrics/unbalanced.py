@@ -29,7 +29,7 @@ def solve_unbalanced_pairs(
     """Return the transport costs plus the penalties, or the objectives, with potentials."""
     (i, j, swapped), settings, x, y = pairs, solver.settings, X.shares, Y.shares
     m, n = X.sizes[i], Y.sizes[j]
-    out = new_results(len(i), m.max(), n.max(), plans=plans)
+    out = new_results(len(i), int(m.max()), int(n.max()), plans=plans)
     most = geometry.most_arcs if geometry.axis_costs is None else _ARCS_PER_BIN * geometry.n_bins
     is_large: Flags = (m * n > min(most, geometry.most_arcs)) & (not plans)
     for k in np.flatnonzero(is_large):

@@ -25,12 +25,12 @@ class Pairs(NamedTuple):
         """Return the most bins on the left of any pair, and on the right."""
         return block.left.widest(self.left), block.right.widest(self.right)
 
-    def take(self, index: Ints | slice) -> "Pairs":
+    def take(self, index: Ints | slice) -> Pairs:
         """Select some of the pairs."""
         return Pairs(self.left[index], self.right[index], self.swapped[index])
 
     @classmethod
-    def single(cls, swapped: bool = False) -> "Pairs":
+    def single(cls, swapped: bool = False) -> Pairs:
         """Name the pair in a block that has only one."""
         return cls(np.zeros(1, np.int64), np.zeros(1, np.int64), np.array([swapped]))
 
@@ -46,23 +46,23 @@ class Results(NamedTuple):
     plan: Floats  # a regularised plan; exact ones are `Arcs`
     method: Ints  # the entropic `Method` that gave the result, or 0
 
-    def put(self, index: Ints | slice, part: "Results") -> None:
+    def put(self, index: Ints | slice, part: Results) -> None:
         """Overwrite the results of the pairs at ``index``."""
         for whole, new in zip(self[:3], part[:3], strict=True):
             whole[index] = new
         self.method[index] = part.method
         for whole, new in zip(self[3:6], part[3:6], strict=True):
             if whole.size and new.size:
-                shared = tuple(map(slice, map(min, whole.shape[1:], new.shape[1:])))
+                shared = tuple(map(slice, map(min, whole.shape[1:], new.shape[1:], strict=True)))
                 whole[index, *shared] = new[:, *shared]
 
-    def mirrored(self) -> "Results":
+    def mirrored(self) -> Results:
         """Exchange the two sides' potentials."""
         return self._replace(
             left_potential=self.right_potential, right_potential=self.left_potential
         )
 
-    def take(self, index: Ints | slice) -> "Results":
+    def take(self, index: Ints | slice) -> Results:
         """Select some of the pairs."""
         return Results._make(field[index] for field in self)
 
@@ -82,7 +82,7 @@ class Arcs(NamedTuple):
     col: Ints
     mass: Floats
 
-    def put(self, index: Ints | slice, part: "Arcs") -> None:
+    def put(self, index: Ints | slice, part: Arcs) -> None:
         """Overwrite the plans of the pairs at ``index``, if plans are kept."""
         for whole, new in zip(self, part, strict=True) if self.mass.size else ():
             whole[index] = new

@@ -31,7 +31,7 @@ class Solution(NamedTuple):
     reg: float | None = None
     history: Floats | None = None
 
-    def scaled(self, mass: float) -> "Solution":
+    def scaled(self, mass: float) -> Solution:
         """Give an exact or entropic solution of mass 1 another mass, in place."""
         if mass == 1.0:
             return self

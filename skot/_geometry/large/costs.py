@@ -28,14 +28,14 @@ class PointCosts:
     scale = 1.0
 
     @property
-    def T(self) -> "PointCosts":
+    def T(self) -> PointCosts:
         return replace(self, x=self.y, y=self.x)
 
-    def ordered(self) -> tuple["PointCosts", Indices, Indices]:
+    def ordered(self) -> tuple[PointCosts, Indices, Indices]:
         rows, cols = cell_order(self.x), cell_order(self.y)
         return replace(self, x=self.x[rows], y=self.y[cols]), rows, cols
 
-    def with_rows_paired(self, masses: Ints) -> "PointCosts":
+    def with_rows_paired(self, masses: Ints) -> PointCosts:
         x, pairs = self.x[: len(masses) : 2].copy(), len(masses) // 2
         shares = masses[1::2] / (masses[: 2 * pairs : 2] + masses[1::2])
         x[:pairs] += shares[:, None] * (self.x[1 : 2 * pairs : 2] - x[:pairs])

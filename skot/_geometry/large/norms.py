@@ -15,7 +15,7 @@ class Norm(NamedTuple):
     exponent: float
 
     @classmethod
-    def to_power(cls, is_euclidean: bool, power: float) -> "Norm":
+    def to_power(cls, is_euclidean: bool, power: float) -> Norm:
         """Name a power of the distance."""
         return cls(is_euclidean, power / 2 if is_euclidean else float(power))
 

@@ -28,7 +28,7 @@ class Kernel(Protocol):
     def largest_cost(self) -> float:
         """Roughly the largest cost."""
 
-    def at(self, reg: float) -> "Kernel":
+    def at(self, reg: float) -> Kernel:
         """Return the same cost's kernel at another ``reg``."""
 
     def log_apply(self, log_x: Any, transposed: bool) -> Any:

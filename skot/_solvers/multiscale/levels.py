@@ -35,7 +35,7 @@ class _Guess(NamedTuple):
     arcs: ArcList
 
     @property
-    def T(self) -> "_Guess":
+    def T(self) -> _Guess:
         return _Guess(self.flows.T, self.g, self.f, self.arcs.T)
 
 
@@ -45,14 +45,14 @@ class _Level(NamedTuple):
     b: Ints
 
     @property
-    def T(self) -> "_Level":
+    def T(self) -> _Level:
         return _Level(self.costs.T, self.b, self.a)
 
     @property
     def size(self) -> int:
         return len(self.a) + len(self.b)
 
-    def coarser(self) -> "_Level":
+    def coarser(self) -> _Level:
         """Merge the larger side's bins in pairs."""
         if len(self.a) < len(self.b):
             return self.T.coarser().T

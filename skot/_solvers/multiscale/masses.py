@@ -20,7 +20,7 @@ class WholeMasses(NamedTuple):
     noise: int
 
     @classmethod
-    def of(cls, a: Floats, b: Floats) -> "WholeMasses":
+    def of(cls, a: Floats, b: Floats) -> WholeMasses:
         """Round masses that sum to at most 1."""
         rows, cols = (np.maximum(np.rint(x * MASS_UNIT).astype(np.int64), 1) for x in (a, b))
         excess = int(rows.sum() - cols.sum())

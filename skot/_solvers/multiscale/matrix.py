@@ -24,7 +24,7 @@ class MatrixCosts:
     is_transposed: bool = False
 
     @property
-    def T(self) -> "MatrixCosts":
+    def T(self) -> MatrixCosts:
         return replace(self, is_transposed=not self.is_transposed)
 
     @cached_property
@@ -35,7 +35,7 @@ class MatrixCosts:
         rows, cols = (np.arange(len(bins), dtype=np.uint32) for bins in (self.rows, self.cols))
         return self.matrix[self.rows[:, None], self.cols], rows, cols
 
-    def ordered(self) -> tuple["MatrixCosts", Indices, Indices]:
+    def ordered(self) -> tuple[MatrixCosts, Indices, Indices]:
         """Bins are alike if their costs to a few landmarks differ by about a constant."""
         matrix, rows, cols = self._held
         # A power of two changes no digit, and keeps sums of costs in range.
@@ -47,7 +47,7 @@ class MatrixCosts:
         costs = MatrixCosts(matrix, rows[orders[0]], cols[orders[1]], scale, self.is_transposed)
         return costs, orders[self.is_transposed], orders[not self.is_transposed]
 
-    def with_rows_paired(self, masses: Ints) -> "MatrixCosts":
+    def with_rows_paired(self, masses: Ints) -> MatrixCosts:
         if self.is_transposed:
             return replace(self, cols=self.cols[: len(masses) : 2])
         return replace(self, rows=self.rows[: len(masses) : 2])

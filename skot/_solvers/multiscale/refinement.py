@@ -16,7 +16,7 @@ class ArcList(NamedTuple):
     col: Indices
 
     @property
-    def T(self) -> "ArcList":
+    def T(self) -> ArcList:
         return ArcList(self.col, self.row)
 
 
@@ -28,7 +28,7 @@ class Flows(NamedTuple):
     flow: Ints
 
     @property
-    def T(self) -> "Flows":
+    def T(self) -> Flows:
         return Flows(self.col, self.row, self.flow)
 
 

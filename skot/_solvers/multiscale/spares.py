@@ -22,15 +22,15 @@ class WithSpareBins:
         return self.real.scale
 
     @property
-    def T(self) -> "WithSpareBins":
+    def T(self) -> WithSpareBins:
         return replace(self, real=self.real.T, m=self.n, n=self.m)
 
-    def ordered(self) -> tuple["WithSpareBins", Indices, Indices]:
+    def ordered(self) -> tuple[WithSpareBins, Indices, Indices]:
         real, rows, cols = self.real.ordered()
         rows, cols = np.append(rows, np.uint32(self.m)), np.append(cols, np.uint32(self.n))
         return replace(self, real=real), rows, cols
 
-    def with_rows_paired(self, masses: Ints) -> "WithSpareBins":
+    def with_rows_paired(self, masses: Ints) -> WithSpareBins:
         """An odd row out merges with the spare one."""
         pairs = self.m // 2
         return replace(self, real=self.real.with_rows_paired(masses[: 2 * pairs]), m=pairs)
