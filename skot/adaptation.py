@@ -4,6 +4,7 @@ import reprlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -19,12 +20,13 @@ from skot._adaptation.domains import Domain
 from skot._adaptation.fitting import CLASS_METHODS, METHODS, STEPS, fit_map
 from skot._adaptation.maps import Fitted, Recipe
 from skot._adaptation.sources import Sources
-from skot._base.estimator import Estimator
+from skot._base.estimator import Estimator, declared, fitting
 from skot._core.arrays import Floats, Ints
 from skot._core.devices import find_device
 from skot._engine.tasks import Runner
 from skot._geometry.kernels import Workspace
 from skot._inputs.checks import check_choice, check_count, check_number, check_weights, warn
+from skot._inputs.declared import parameter
 from skot._inputs.labels import columns_of, require_same, require_same_rows
 from skot._inputs.rows import check_cost, check_storage
 from skot._inputs.tables import as_table, choose_columns, numbers, with_numbers
@@ -37,9 +39,8 @@ from skot._inputs.targets import (
     unwrapped,
 )
 
-_STEPS_OF_OLD_MAPS = {"gaussian": ("centres", "covariances"), "quantile": ("quantiles",)}
 
-
+@declared
 class OTDomainAdapter(OneToOneFeatureMixin, TransformerMixin, Estimator):
     """Move source rows onto a target domain, so that a model fitted on them suits the target.
 
@@ -132,47 +133,27 @@ class OTDomainAdapter(OneToOneFeatureMixin, TransformerMixin, Estimator):
     __metadata_request__fit = dict.fromkeys(
         (*TARGET_PARAMETERS, "sample_weight", "sample_domain"), True
     )
-    _fitted: Sources | None
-    _labels_: dict[str, Any] | None
-    class_proportions_: dict[Any, float] | None
-    steps_: tuple[str, ...]
-    _restore = staticmethod(Sources.from_plain)
 
-    def __init__(
-        self,
-        method: str = "auto",
-        *,
-        reg: float | None = 1.0,
-        penalty: float = 1.0,
-        cost: Any = "sqeuclidean",
-        scale_cost: bool = True,
-        debias: bool = True,
-        reweight: bool | str = "auto",
-        target_proportions: Any = None,
-        target_type: str = "auto",
-        columns: Any = None,
-        max_iter: int | None = None,
-        tol: float = 1e-6,
-        device: str = "cpu",
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.method = method
-        self.reg = reg
-        self.penalty = penalty
-        self.cost = cost
-        self.scale_cost = scale_cost
-        self.debias = debias
-        self.reweight = reweight
-        self.target_proportions = target_proportions
-        self.target_type = target_type
-        self.columns = columns
-        self.max_iter = max_iter
-        self.tol = tol
-        self.device = device
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    method: str = parameter("auto", check_choice, choices=("auto", *METHODS))
+    _: KW_ONLY
+    reg: float | None = parameter(1.0, check_number, optional=True)
+    penalty: float = parameter(1.0, check_number, zero=True)
+    cost: Any = "sqeuclidean"
+    scale_cost: bool = parameter(True, check_choice)
+    debias: bool = parameter(True, check_choice)
+    reweight: bool | str = parameter("auto", check_choice, choices=("auto", True, False))
+    target_proportions: Any = None
+    target_type: str = parameter(
+        "auto", check_choice, choices=("auto", "classification", "regression")
+    )
+    columns: Any = None
+    max_iter: int | None = parameter(None, check_count, optional=True)
+    tol: float = parameter(1e-6, check_number, zero=True)
+    device: str = "cpu"
+    n_jobs: int | None = None
+    verbose: int = 0
 
+    @fitting
     def fit(
         self,
         X: Any,
@@ -208,34 +189,36 @@ class OTDomainAdapter(OneToOneFeatureMixin, TransformerMixin, Estimator):
         -------
         self : OTDomainAdapter
         """
-        with self._fitting():
-            recipe = self._recipe()
-            self._chosen_ = choose_columns(X, self.columns)
-            rows = self._read(X, reset=True)
-            self._fitted, self.steps_, self.n_iter_ = None, (), 1
-            self.X_target_, self.class_proportions_, self._labels_ = None, None, None
-            require_same_rows(X, y=y, sample_weight=sample_weight, sample_domain=sample_domain)
-            weights = _weights(sample_weight, "sample_weight", len(rows))
-            names, owner = read_domains(sample_domain, len(rows))
-            if X_target is None:
-                warn("No X_target was given, so OTDomainAdapter leaves the data as they are.")
-                return self
-            kind = self.target_type
-            if isinstance(X_target, PipelineTarget) and kind == "auto":
-                kind = X_target.target_type
-            X_target = unwrapped(X_target() if callable(X_target) else X_target)
-            y_target, target_weight = unwrapped(y_target), unwrapped(target_weight)
-            require_same_rows(X_target, y_target=y_target, target_weight=target_weight)
-            others = self._read_target(X_target)
-            classes, labels, target_labels = read_labels(y, len(rows), y_target, len(others), kind)
-            if self.method in CLASS_METHODS and classes is None:
-                raise ValueError(f"method={self.method!r} needs class labels in y.")
-            target_weights = _weights(target_weight, "target_weight", len(others))
-            target = Domain(others, target_weights, target_labels).take(target_weights > 0)
-            maps = self._fit_sources(Domain(rows, weights, labels), owner, target, classes, recipe)
-            self._fitted = Sources(maps, names, owner, rows, others)
-            if y is not None:  # for `adaptation_scorer`
-                self._labels_ = {"y": np.array(y), "y_target": copy(y_target)}
+        recipe = self._recipe()
+        self._chosen_ = choose_columns(X, self.columns)
+        rows = self._read(X, reset=True)
+        self._fitted: Sources | None = None
+        self._labels_: dict[str, Any] | None = None
+        self.class_proportions_: dict[Any, float] | None = None
+        self.steps_: tuple[str, ...] = ()
+        self.X_target_, self.n_iter_ = None, 1
+        require_same_rows(X, y=y, sample_weight=sample_weight, sample_domain=sample_domain)
+        weights = _weights(sample_weight, "sample_weight", len(rows))
+        names, owner = read_domains(sample_domain, len(rows))
+        if X_target is None:
+            warn("No X_target was given, so OTDomainAdapter leaves the data as they are.")
+            return self
+        kind = self.target_type
+        if isinstance(X_target, PipelineTarget) and kind == "auto":
+            kind = X_target.target_type
+        X_target = unwrapped(X_target() if callable(X_target) else X_target)
+        y_target, target_weight = unwrapped(y_target), unwrapped(target_weight)
+        require_same_rows(X_target, y_target=y_target, target_weight=target_weight)
+        others = self._read_target(X_target)
+        classes, labels, target_labels = read_labels(y, len(rows), y_target, len(others), kind)
+        if self.method in CLASS_METHODS and classes is None:
+            raise ValueError(f"method={self.method!r} needs class labels in y.")
+        target_weights = _weights(target_weight, "target_weight", len(others))
+        target = Domain(others, target_weights, target_labels).take(target_weights > 0)
+        maps = self._fit_sources(Domain(rows, weights, labels), owner, target, classes, recipe)
+        self._fitted = Sources(maps, names, owner, rows, others)
+        if y is not None:  # for `adaptation_scorer`
+            self._labels_ = {"y": np.array(y), "y_target": copy(y_target)}
         return self
 
     def _fit_sources(
@@ -273,7 +256,7 @@ class OTDomainAdapter(OneToOneFeatureMixin, TransformerMixin, Estimator):
         """Move a batch that is plainly the source's, and pass target data through."""
         check_is_fitted(self)
         rows = self._read(X)
-        origin = Origin.TARGET if self._fitted is None else self._fitted.judge(rows)
+        origin = Origin.TARGET if self._fitted is None else self._fitted.origin_of(rows)
         if origin is Origin.NEITHER:
             raise ValueError(
                 "These rows are unlike both the fitted source and the fitted target. If a step "
@@ -326,7 +309,6 @@ class OTDomainAdapter(OneToOneFeatureMixin, TransformerMixin, Estimator):
         return with_numbers(X, self._chosen_, rows, as_frame=type(X).__module__.startswith(wanted))
 
     def _recipe(self) -> Recipe:
-        check_choice(self.method, "method", ("auto", *METHODS))
         check_number(self.reg, "reg", optional=self.method not in ("group_lasso", "unbalanced"))
         check_number(self.penalty, "penalty", zero=self.method != "unbalanced")
         if not (isinstance(self.cost, str) or callable(self.cost)):
@@ -336,12 +318,6 @@ class OTDomainAdapter(OneToOneFeatureMixin, TransformerMixin, Estimator):
                 "The adapter averages rows, which is wrong for longitudes. Give points on the "
                 "globe as three coordinates, with a Euclidean cost."
             )
-        check_choice(self.scale_cost, "scale_cost", (True, False))
-        check_choice(self.debias, "debias", (True, False))
-        check_choice(self.reweight, "reweight", ("auto", True, False))
-        check_choice(self.target_type, "target_type", ("auto", "classification", "regression"))
-        check_count(self.max_iter, "max_iter", optional=True)
-        check_number(self.tol, "tol", zero=True)
         reg, max_iter = self.reg and float(self.reg), self.max_iter and int(self.max_iter)
         is_tuned = not (reg == 1 and max_iter is None and self.debias and self.scale_cost)
         return Recipe(
@@ -359,7 +335,7 @@ class OTDomainAdapter(OneToOneFeatureMixin, TransformerMixin, Estimator):
     @contextmanager
     def _workspace(self) -> Iterator[Workspace]:
         device, most_floats = find_device(self.device), int(get_config()["working_memory"] * 2**17)
-        with Runner.checked(self.n_jobs, self.verbose, None).threads() as run:
+        with Runner.of(self).threads() as run:
             yield Workspace(device, most_floats, run)
 
     def _read(self, X: Any, reset: bool = False) -> Floats:
@@ -381,31 +357,6 @@ class OTDomainAdapter(OneToOneFeatureMixin, TransformerMixin, Estimator):
         rows = numbers(X, self._chosen_, "X_target")
         self.X_target_ = with_numbers(X, self._chosen_, rows)
         return rows
-
-    def _upgrade(self, state: dict[str, Any], stored_format: int) -> None:
-        super()._upgrade(state, stored_format)
-        if stored_format >= 3:
-            return
-        # Before that there was one source, with all columns adapted and no labels kept.
-        state |= {
-            "target_proportions": None,
-            "target_type": "auto",
-            "columns": None,
-            "n_jobs": None,
-            "verbose": 0,
-        }
-        if "_source_" in state:
-            source, old = state.pop("_source_"), state["_fitted"]
-            state |= {"_chosen_": None, "_labels_": None, "steps_": ()}
-            if old is not None:
-                state["steps_"] = _STEPS_OF_OLD_MAPS.get(old["kind"], ("plan",))
-                state["_fitted"] = {
-                    "maps": [[old]],
-                    "names": [None],
-                    "owner": np.zeros(len(source), np.int64),
-                    "source": source,
-                    "target": state["X_target_"],
-                }
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

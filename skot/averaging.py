@@ -6,40 +6,24 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_array, check_random_state
 
-from skot._base.docstrings import with_shared_sections
-from skot._base.means import Averager
-from skot._base.parameters import Parameters
-from skot._base.space import Space
+from skot._base.docstrings import with_job_parameters
 from skot._core.measures import distinct_rows
 from skot._engine.tasks import Runner
 from skot._inputs.checks import check_count, check_weights
 from skot._inputs.labels import require_same_rows
-from skot.regularizers import Tsallis
+from skot._means.averager import Averager
+from skot._space.parameters import JobParameters
+from skot._space.space import Space
 
 
-@with_shared_sections
+@with_job_parameters
 def barycenter(
     X: Any,
     weights: Any = None,
     *,
     n_points: int | None = None,
-    support: Any = None,
-    cost: Any = "euclidean",
     p: float = 2,
-    metric: str = "auto",
-    reg: float | None = None,
-    regularizer: str | Tsallis = "entropy",
-    max_iter: int | None = None,
-    tol: float = 1e-6,
-    max_cost: float | None = None,
-    unbalanced: float | None = None,
-    normalize: bool = True,
-    n_projections: int = 50,
-    random_state: Any = 0,
-    device: str = "cpu",
-    memory: Any = None,
-    n_jobs: int | None = None,
-    verbose: int = 0,
+    **parameters: Any,
 ) -> Any:
     """Find the sample ``b`` that minimises ``sum(weights[k] * distance(X[k], b)**p)``.
 
@@ -76,16 +60,17 @@ def barycenter(
     >>> barycenter([[1, 1, 0, 0, 0, 0], [0, 0, 0, 0, 1, 1]], support="line")
     array([0. , 0. , 0.5, 0.5, 0. , 0. ])
     """
-    parameters, runner = Parameters.of(locals()), Runner.checked(n_jobs, verbose, memory)
+    given = JobParameters(p=p, **parameters)
+    runner, normalize = Runner.of(given), given.normalize
     check_count(n_points, "n_points", optional=True)
     require_same_rows(X, weights=weights)
-    space, rows = Space.from_data(
-        parameters, X, partial(check_array, input_name="X"), may_learn=False
-    )
+    space, rows = Space.from_data(given, X, partial(check_array, input_name="X"), may_learn=False)
     shares = check_weights(weights, "weights", len(rows))
     if normalize and (empty := np.flatnonzero((rows.sizes == 0) & (shares > 0))).size:
         raise ValueError(f"Row {empty[0]} of X is all zero, so it has no place in a mean. Drop it.")
     kept, shares = distinct_rows(rows, shares / shares.max(), keep_empty=not normalize)
-    seed = check_random_state(random_state).randint(2**31 - 1)
+    seed = check_random_state(given.random_state).randint(2**31 - 1)
     averager = Averager(space, rows.take(kept), shares, runner, n_points, seed)
-    return space.for_user(averager.mean(np.arange(len(kept)), must_be_exact=metric == "emd"))[0]
+    return space.for_user(averager.mean(np.arange(len(kept)), must_be_exact=given.metric == "emd"))[
+        0
+    ]

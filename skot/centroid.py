@@ -1,5 +1,6 @@
 """Classification by the nearest class barycentre."""
 
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -7,16 +8,16 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags, check_random_state
 
 from skot._base.centres import CentreEstimator
-from skot._base.docstrings import with_shared_sections
-from skot._base.means import Averager
+from skot._base.estimator import declared, fitting
 from skot._core.measures import distinct_rows, join
 from skot._engine.tasks import Runner
 from skot._inputs.checks import check_count
+from skot._inputs.declared import parameter
 from skot._inputs.targets import read_classes
-from skot.regularizers import Tsallis
+from skot._means.averager import Averager
 
 
-@with_shared_sections
+@declared
 class OTNearestCentroid(ClassifierMixin, CentreEstimator):
     """Give each sample the class whose `barycenter` is nearest.
 
@@ -46,67 +47,29 @@ class OTNearestCentroid(ClassifierMixin, CentreEstimator):
     [4, 1]
     """
 
-    def __init__(
-        self,
-        *,
-        n_points: int | None = None,
-        support: Any = None,
-        cost: Any = "euclidean",
-        p: float = 2,
-        metric: str = "auto",
-        reg: float | None = None,
-        regularizer: str | Tsallis = "entropy",
-        max_iter: int | None = None,
-        tol: float = 1e-6,
-        max_cost: float | None = None,
-        unbalanced: float | None = None,
-        normalize: bool = True,
-        n_projections: int = 50,
-        random_state: Any = 0,
-        device: str = "cpu",
-        memory: Any = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.n_points = n_points
-        self.support = support
-        self.cost = cost
-        self.p = p
-        self.metric = metric
-        self.reg = reg
-        self.regularizer = regularizer
-        self.max_iter = max_iter
-        self.tol = tol
-        self.max_cost = max_cost
-        self.unbalanced = unbalanced
-        self.normalize = normalize
-        self.n_projections = n_projections
-        self.random_state = random_state
-        self.device = device
-        self.memory = memory
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    _: KW_ONLY
+    n_points: int | None = parameter(None, check_count, optional=True)
+    p: float = 2
 
+    _most_tasks = None
+
+    @fitting
     def fit(self, X: Any, y: Any) -> Self:
         """Find each class's barycentre."""
-        with self._fitting():
-            check_count(self.n_points, "n_points", optional=True)
-            training, weights = self._read_weighted(X, y, None)
-            self.classes_, codes = read_classes(y, len(weights), self)
-            runner, centroids = Runner.checked(self.n_jobs, self.verbose, self.memory), []
-            seed = check_random_state(self.random_state).randint(2**31 - 1)
-            for code, label in enumerate(self.classes_):
-                rows = training.measures.take(np.flatnonzero(codes == code))
-                if self.normalize and not rows.sizes.any():
-                    raise ValueError(f"All rows of class {label} are zero, so it has no centroid.")
-                kept, counts = distinct_rows(
-                    rows, np.ones(len(rows)), keep_empty=not self.normalize
-                )
-                averager = Averager(
-                    training.space, rows.take(kept), counts, runner, self.n_points, seed
-                )
-                centroids.append(averager.mean(np.arange(len(kept))))
-            self.centroids_ = self._keep_centres(training, join(centroids))
+        training, weights = self._read_weighted(X, y, None)
+        self.classes_, codes = read_classes(y, len(weights), self)
+        runner, centroids = Runner.of(self), []
+        seed = check_random_state(self.random_state).randint(2**31 - 1)
+        for code, label in self._tasks("class", enumerate(self.classes_)):
+            rows = training.measures.take(np.flatnonzero(codes == code))
+            if self.normalize and not rows.sizes.any():
+                raise ValueError(f"All rows of class {label} are zero, so it has no centroid.")
+            kept, counts = distinct_rows(rows, np.ones(len(rows)), keep_empty=not self.normalize)
+            averager = Averager(
+                training.space, rows.take(kept), counts, runner, self.n_points, seed
+            )
+            centroids.append(averager.mean(np.arange(len(kept))))
+        self.centroids_ = self._keep_centres(training, join(centroids))
         return self
 
     def predict(self, X: Any) -> Any:

@@ -1,6 +1,7 @@
 """Clustering under optimal transport."""
 
 from collections.abc import Callable
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -10,70 +11,69 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
-from skot._base.centres import CentreEstimator, Rounds, nearest_centres
-from skot._base.docstrings import with_shared_sections
-from skot._base.means import Averager
+from skot._base.centres import CentreEstimator
+from skot._base.estimator import declared, fitting
 from skot._core.arrays import Floats, Ints
 from skot._core.measures import Measures, distinct_rows, join
 from skot._engine.matrix import fill_matrix
 from skot._engine.tasks import Runner
 from skot._inputs.checks import check_count, check_masses, warn
-from skot.regularizers import Tsallis
+from skot._inputs.declared import parameter
+from skot._means.averager import Averager
+from skot._means.rounds import ClusterRounds, nearest_centres
 
 _ALL_CANDIDATES, _NEAREST_CANDIDATES = 128, 32
 Improver = Callable[[Ints, Measures, Floats], Measures]
 
 
+@declared
 class _Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, CentreEstimator):
-    n_clusters: int
-    n_init: int
-    max_rounds: int
-    random_state: Any
-    p: float
-    normalize: bool
+    n_clusters: int = parameter(8, check_count)
+    _: KW_ONLY
+    n_init: int = parameter(3, check_count)
+    max_rounds: int = parameter(100, check_count)
 
-    def _improver(self, rounds: Rounds, seed: int) -> Improver:
+    @property
+    def _most_tasks(self) -> int:
+        return int(self.n_init)
+
+    def _improver(self, rounds: ClusterRounds, seed: int) -> Improver:
         raise NotImplementedError
 
+    @fitting
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the samples ``X``. ``y`` is ignored."""
-        with self._fitting():
-            for name in ("n_clusters", "n_init", "max_rounds"):
-                check_count(getattr(self, name), name)
-            training, weights = self._read_weighted(X, None, sample_weight)
-            if len(weights) < self.n_clusters:
-                raise ValueError(
-                    f"n_samples={len(weights)} should be >= n_clusters={self.n_clusters}."
-                )
-            kept, shares = distinct_rows(
-                training.measures, weights / weights.max(), keep_empty=not self.normalize
+        training, weights = self._read_weighted(X, None, sample_weight)
+        if len(weights) < self.n_clusters:
+            raise ValueError(f"n_samples={len(weights)} should be >= n_clusters={self.n_clusters}.")
+        kept, shares = distinct_rows(
+            training.measures, weights / weights.max(), keep_empty=not self.normalize
+        )
+        runner, seed = (
+            Runner.of(self),
+            check_random_state(self.random_state),
+        )
+        rounds, tries = ClusterRounds(training.take(kept), shares / shares.sum(), runner), []
+        starts = tqdm(range(self.n_init), desc="skot", unit="start", disable=not self.verbose)
+        for _ in self._tasks("start", starts):
+            improve = self._improver(rounds, seed.randint(2**31 - 1))
+            tries.append(rounds.run(rounds.seeds(self.n_clusters, seed), improve, self.max_rounds))
+        # Starts that find the same clusters differ only by rounding, so the first one stands.
+        least = min(found.objective for found in tries)
+        best = next(found for found in tries if found.objective <= least * (1 + 1e-9))
+        self.cluster_centers_, self.n_rounds_ = (
+            self._keep_centres(training, join(best.centres)),
+            best.n_rounds,
+        )
+        rows = self._fitted.space.metric.prepare(training.measures)
+        self.labels_, distances = nearest_centres(self._fitted, rows, runner)
+        self.inertia_ = float(weights @ distances**self.p)
+        self._finish(training.measures, kept)
+        if (found := len(np.unique(self.labels_[kept]))) < self.n_clusters:
+            warn(
+                f"Only {found} of n_clusters={self.n_clusters} clusters have samples.",
+                ConvergenceWarning,
             )
-            runner, seed = (
-                Runner.checked(self.n_jobs, self.verbose, self.memory),
-                check_random_state(self.random_state),
-            )
-            rounds, tries = Rounds(training.take(kept), shares / shares.sum(), runner), []
-            for _ in tqdm(range(self.n_init), desc="skot", unit="start", disable=not self.verbose):
-                improve = self._improver(rounds, seed.randint(2**31 - 1))
-                tries.append(
-                    rounds.run(rounds.seeds(self.n_clusters, seed), improve, self.max_rounds)
-                )
-            # Starts that find the same clusters differ only by rounding, so the first one stands.
-            least = min(found.objective for found in tries)
-            best = next(found for found in tries if found.objective <= least * (1 + 1e-9))
-            self.cluster_centers_, self.n_rounds_ = (
-                self._keep_centres(training, join(best.centres)),
-                best.n_rounds,
-            )
-            rows = self._fitted.space.metric.prepare(training.measures)
-            self.labels_, distances = nearest_centres(self._fitted, rows, runner)
-            self.inertia_ = float(weights @ distances**self.p)
-            self._finish(training.measures, kept)
-            if (found := len(np.unique(self.labels_[kept]))) < self.n_clusters:
-                warn(
-                    f"Only {found} of n_clusters={self.n_clusters} clusters have samples.",
-                    ConvergenceWarning,
-                )
         return self
 
     def _finish(self, rows: Measures, kept: Ints) -> None:
@@ -107,7 +107,7 @@ class _Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         return len(self.cluster_centers_)
 
 
-@with_shared_sections
+@declared
 class OTKMeans(_Clusterer):
     """K-means whose distance is a transport cost, and whose centres are barycentres.
 
@@ -148,55 +148,11 @@ class OTKMeans(_Clusterer):
     [1, 6]
     """
 
-    def __init__(
-        self,
-        n_clusters: int = 8,
-        *,
-        n_init: int = 3,
-        max_rounds: int = 100,
-        n_points: int | None = None,
-        support: Any = None,
-        cost: Any = "euclidean",
-        p: float = 2,
-        metric: str = "auto",
-        reg: float | None = None,
-        regularizer: str | Tsallis = "entropy",
-        max_iter: int | None = None,
-        tol: float = 1e-6,
-        max_cost: float | None = None,
-        unbalanced: float | None = None,
-        normalize: bool = True,
-        n_projections: int = 50,
-        random_state: Any = 0,
-        device: str = "cpu",
-        memory: Any = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.n_init = n_init
-        self.max_rounds = max_rounds
-        self.n_points = n_points
-        self.support = support
-        self.cost = cost
-        self.p = p
-        self.metric = metric
-        self.reg = reg
-        self.regularizer = regularizer
-        self.max_iter = max_iter
-        self.tol = tol
-        self.max_cost = max_cost
-        self.unbalanced = unbalanced
-        self.normalize = normalize
-        self.n_projections = n_projections
-        self.random_state = random_state
-        self.device = device
-        self.memory = memory
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    _: KW_ONLY
+    n_points: int | None = parameter(None, check_count, optional=True)
+    p: float = 2
 
-    def _improver(self, rounds: Rounds, seed: int) -> Improver:
-        check_count(self.n_points, "n_points", optional=True)
+    def _improver(self, rounds: ClusterRounds, seed: int) -> Improver:
         averager = Averager(
             rounds.space,
             rounds.rows.measures,
@@ -213,7 +169,7 @@ class OTKMeans(_Clusterer):
         )
 
 
-@with_shared_sections
+@declared
 class OTKMedoids(_Clusterer):
     """Clustering around samples, under any of skot's metrics.
 
@@ -255,52 +211,7 @@ class OTKMedoids(_Clusterer):
     [1]
     """
 
-    def __init__(
-        self,
-        n_clusters: int = 8,
-        *,
-        n_init: int = 3,
-        max_rounds: int = 100,
-        support: Any = None,
-        cost: Any = "euclidean",
-        p: float = 1,
-        metric: str = "auto",
-        reg: float | None = None,
-        regularizer: str | Tsallis = "entropy",
-        max_iter: int | None = None,
-        tol: float = 1e-6,
-        max_cost: float | None = None,
-        unbalanced: float | None = None,
-        normalize: bool = True,
-        n_projections: int = 50,
-        random_state: Any = 0,
-        device: str = "cpu",
-        memory: Any = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.n_init = n_init
-        self.max_rounds = max_rounds
-        self.support = support
-        self.cost = cost
-        self.p = p
-        self.metric = metric
-        self.reg = reg
-        self.regularizer = regularizer
-        self.max_iter = max_iter
-        self.tol = tol
-        self.max_cost = max_cost
-        self.unbalanced = unbalanced
-        self.normalize = normalize
-        self.n_projections = n_projections
-        self.random_state = random_state
-        self.device = device
-        self.memory = memory
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-
-    def _improver(self, rounds: Rounds, seed: int) -> Improver:
+    def _improver(self, rounds: ClusterRounds, seed: int) -> Improver:
         def best_member(members: Ints, _: Measures, costs: Floats) -> Measures:
             candidates = members
             if len(members) > _ALL_CANDIDATES:

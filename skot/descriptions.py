@@ -1,5 +1,6 @@
 """Images and series as clouds whose points describe their surroundings."""
 
+from dataclasses import KW_ONLY
 from functools import partial
 from typing import Any, Self
 
@@ -7,13 +8,14 @@ import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skot._base.estimator import CloudMaker
+from skot._base.estimator import CloudMaker, declared, fitting
 from skot._core.measures import centre_clouds
 from skot._descriptions.images import ImageRecipe
 from skot._descriptions.series import SeriesRecipe
 from skot._descriptions.stacks import Stack, describe_all
 from skot._inputs.checks import check_choice, check_count, check_number
 from skot._inputs.clouds import as_samples, shared_columns
+from skot._inputs.declared import parameter
 from skot._inputs.labels import index_of, is_reordering, require_same, require_same_rows
 from skot._inputs.rows import check_support
 from skot._inputs.signals import (
@@ -27,16 +29,12 @@ from skot._inputs.signals import (
 from skot.cloud import Clouds
 
 
-class _Describer(CloudMaker, auto_wrap_output_keys=None):  # type: ignore[call-arg]
-    """Keeps its recipe as a dict, so that pickles name no private class."""
+class _Describer(CloudMaker):
+    """Learns a recipe, by which each sample becomes a cloud."""
 
-    description_weight: float
-    n_components: int
-    _recipe_: dict[str, Any]
+    _fitted: Any
 
     def _read(self, X: Any, kind: str, reset: bool) -> list[Stack]:
-        check_number(self.description_weight, "description_weight", zero=True)
-        check_count(self.n_components, "n_components")
         stacks = read_stacks(X, kind)
         if reset or hasattr(X, "shape"):
             self._check_columns(X if hasattr(X, "columns") else None, reset)
@@ -49,7 +47,7 @@ class _Describer(CloudMaker, auto_wrap_output_keys=None):  # type: ignore[call-a
         return stacks
 
     def _names(self, *position: str) -> Any:
-        width = self._recipe_["reduction"][2].shape[1]
+        width = self._fitted.reduction.basis.shape[1]
         return np.array([*position, *(f"description{k}" for k in range(width))], object)
 
     def __sklearn_tags__(self) -> Tags:
@@ -58,7 +56,8 @@ class _Describer(CloudMaker, auto_wrap_output_keys=None):  # type: ignore[call-a
         return tags
 
 
-class ImageClouds(_Describer, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+@declared
+class ImageClouds(_Describer):
     """Turn images into clouds, so that transport matches like strokes and not just near ones.
 
     An image is divided into cells. Each cell becomes a point: its row and column, then a few
@@ -108,42 +107,30 @@ class ImageClouds(_Describer, auto_wrap_output_keys=None):  # type: ignore[call-
     (1797, (33, 16))
     """
 
-    def __init__(
-        self,
-        shape: tuple[int, ...] | None = None,
-        channel_axis: int | None = None,
-        center: bool = False,
-        *,
-        description_weight: float = 1.0,
-        n_components: int = 14,
-        n_cells: int | None = None,
-        plain_background: bool | str = "auto",
-    ) -> None:
-        self.shape = shape
-        self.channel_axis = channel_axis
-        self.center = center
-        self.description_weight = description_weight
-        self.n_components = n_components
-        self.n_cells = n_cells
-        self.plain_background = plain_background
+    shape: tuple[int, ...] | None = None
+    channel_axis: int | None = None
+    center: bool = parameter(False, check_choice)
+    _: KW_ONLY
+    description_weight: float = parameter(1.0, check_number, zero=True)
+    n_components: int = parameter(14, check_count)
+    n_cells: int | None = parameter(None, check_count, optional=True)
+    plain_background: bool | str = parameter("auto", check_choice, choices=("auto", True, False))
 
+    @fitting
     def fit(self, X: Any, y: Any = None) -> Self:
         """Choose the grid, and learn the descriptions' components. ``y`` is ignored."""
-        with self._fitting():
-            check_count(self.n_cells, "n_cells", optional=True)
-            check_choice(self.plain_background, "plain_background", ("auto", True, False))
-            require_same_rows(X, y=y)  # later steps see no labels
-            stacks = self._read_images(X, reset=True)
-            is_plain = None if self.plain_background == "auto" else bool(self.plain_background)
-            recipe = ImageRecipe.fit(stacks, self.n_cells, is_plain, self.n_components)
-            self._recipe_ = recipe._asdict()
-            self.grid_, self.plain_background_ = recipe.grid, recipe.is_plain
+        require_same_rows(X, y=y)  # later steps see no labels
+        stacks = self._read_images(X, reset=True)
+        is_plain = None if self.plain_background == "auto" else bool(self.plain_background)
+        recipe = ImageRecipe.fit(stacks, self.n_cells, is_plain, self.n_components)
+        self._fitted = recipe
+        self.grid_, self.plain_background_ = recipe.grid, recipe.is_plain
         return self
 
     def transform(self, X: Any) -> Clouds:
         """Return one cloud for each image."""
         check_is_fitted(self)
-        describe = partial(ImageRecipe(**self._recipe_).describe, weight=self.description_weight)
+        describe = partial(self._fitted.describe, weight=self.description_weight)
         points, weights, indptr = describe_all(self._read_images(X, reset=False), describe)
         if self.center:
             centre_clouds(points[:, :2], weights, indptr)
@@ -155,7 +142,6 @@ class ImageClouds(_Describer, auto_wrap_output_keys=None):  # type: ignore[call-
         return self._names("row", "column")
 
     def _read_images(self, X: Any, reset: bool) -> list[Stack]:
-        check_choice(self.center, "center", (True, False))
         shape, axis = self.shape, check_channel_axis(self.channel_axis, last=2)
         if shape is not None:
             shape = check_support(tuple(shape)) if np.ndim(shape) == 1 else None
@@ -176,7 +162,8 @@ class ImageClouds(_Describer, auto_wrap_output_keys=None):  # type: ignore[call-
         return stacks
 
 
-class SeriesClouds(_Describer, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+@declared
+class SeriesClouds(_Describer):
     """Turn series into clouds, so that transport matches like events at other times.
 
     Each step becomes a point: its time, its values, then a few numbers that describe how the
@@ -219,35 +206,25 @@ class SeriesClouds(_Describer, auto_wrap_output_keys=None):  # type: ignore[call
     ['peak']
     """
 
-    def __init__(
-        self,
-        channel_axis: int | None = None,
-        *,
-        description_weight: float = 1.0,
-        n_components: int = 8,
-        n_steps: int | None = None,
-    ) -> None:
-        self.channel_axis = channel_axis
-        self.description_weight = description_weight
-        self.n_components = n_components
-        self.n_steps = n_steps
+    channel_axis: int | None = None
+    _: KW_ONLY
+    description_weight: float = parameter(1.0, check_number, zero=True)
+    n_components: int = parameter(8, check_count)
+    n_steps: int | None = parameter(None, check_count, optional=True)
 
+    @fitting
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the channels' scales, the steps and the components. ``y`` is ignored."""
-        with self._fitting():
-            check_count(self.n_steps, "n_steps", optional=True)
-            require_same_rows(X, y=y)  # later steps see no labels
-            recipe = SeriesRecipe.fit(
-                self._read_series(X, reset=True), self.n_steps, self.n_components
-            )
-            self._recipe_ = recipe._asdict()
-            self.n_steps_, self.duration_ = recipe.n_steps, recipe.duration
+        require_same_rows(X, y=y)  # later steps see no labels
+        recipe = SeriesRecipe.fit(self._read_series(X, reset=True), self.n_steps, self.n_components)
+        self._fitted = recipe
+        self.n_steps_, self.duration_ = recipe.n_steps, recipe.duration
         return self
 
     def transform(self, X: Any) -> Clouds:
         """Return one cloud for each series."""
         check_is_fitted(self)
-        describe = partial(SeriesRecipe(**self._recipe_).describe, weight=self.description_weight)
+        describe = partial(self._fitted.describe, weight=self.description_weight)
         return Clouds(*describe_all(self._read_series(X, reset=False), describe))
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:

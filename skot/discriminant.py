@@ -1,5 +1,6 @@
 """A supervised linear projection that separates classes under optimal transport."""
 
+from dataclasses import KW_ONLY
 from itertools import combinations_with_replacement
 from typing import Any, Self
 
@@ -12,10 +13,11 @@ from sklearn.utils.extmath import svd_flip
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skot._adaptation.domains import Domain
-from skot._base.estimator import Estimator
+from skot._base.estimator import Estimator, declared, fitting
 from skot._core.arrays import Floats
 from skot._geometry.euclidean import euclidean_distances
 from skot._inputs.checks import check_count, check_number, warn
+from skot._inputs.declared import parameter
 from skot._inputs.labels import require_same_rows
 from skot._inputs.rows import check_storage
 from skot._inputs.tables import numbers
@@ -29,6 +31,7 @@ _COLLAPSED = 1e-12
 _RIDGE = 0.01  # of the mean variance, for the first start
 
 
+@declared
 class WassersteinDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     """Project rows so that each class is cheap to transport onto itself, and dear onto others.
 
@@ -81,58 +84,46 @@ class WassersteinDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, Transform
     array([[1., 0.]])
     """
 
-    def __init__(
-        self,
-        n_components: int = 2,
-        reg: float | None = None,
-        *,
-        n_sweeps: int = 10,
-        n_init: int = 2,
-        max_iter: int = 200,
-        tol: float = 1e-5,
-        random_state: Any = 0,
-    ) -> None:
-        self.n_components = n_components
-        self.reg = reg
-        self.n_sweeps = n_sweeps
-        self.n_init = n_init
-        self.max_iter = max_iter
-        self.tol = tol
-        self.random_state = random_state
+    n_components: int = parameter(2, check_count)
+    reg: float | None = parameter(None, check_number, optional=True)
+    _: KW_ONLY
+    n_sweeps: int = parameter(10, check_count)
+    n_init: int = parameter(2, check_count)
+    max_iter: int = parameter(200, check_count)
+    tol: float = parameter(1e-5, check_number, zero=True)
+    random_state: Any = 0
 
+    @property
+    def _most_tasks(self) -> int:
+        return int(self.n_init)
+
+    @fitting
     def fit(self, X: Any, y: Any) -> Self:
         """Find the projection for rows ``X`` with class labels ``y``."""
-        with self._fitting():
-            for name in ("n_components", "n_sweeps", "n_init", "max_iter"):
-                check_count(getattr(self, name), name)
-            check_number(self.reg, "reg", optional=True)
-            check_number(self.tol, "tol", zero=True)
-            if self.n_sweeps > _MOST_SWEEPS:
-                raise ValueError(f"n_sweeps must be at most {_MOST_SWEEPS}, not {self.n_sweeps}.")
-            require_same_rows(X, y=y)
-            rows = self._read(X, reset=True)
-            self.classes_, codes = read_classes(y, len(rows), self)
-            if len(self.classes_) < 2:
-                raise ValueError("y has only one class, so there is nothing to separate.")
-            whole = Domain.uniform(rows)
-            self.mean_, unit = whole.centre, whole.radius or 1.0
-            each = (
-                len(rows)
-                if len(rows) <= _MOST_ROWS
-                else max(_LEAST_PER_CLASS, _MOST_ROWS // len(self.classes_))
-            )
-            parts = [
-                (whole.take(codes == k).sample(each).points - self.mean_) / unit
-                for k in range(len(self.classes_))
-            ]
-            width = min(self.n_components, rows.shape[1])
-            reg = (
-                _DEFAULT_REG * 2 * width / rows.shape[1]
-                if self.reg is None
-                else self.reg / unit / unit
-            )
-            self.reg_ = self.reg or reg * unit * unit
-            self._optimise(_Ratio(parts, reg, self.n_sweeps), width)
+        if self.n_sweeps > _MOST_SWEEPS:
+            raise ValueError(f"n_sweeps must be at most {_MOST_SWEEPS}, not {self.n_sweeps}.")
+        require_same_rows(X, y=y)
+        rows = self._read(X, reset=True)
+        self.classes_, codes = read_classes(y, len(rows), self)
+        if len(self.classes_) < 2:
+            raise ValueError("y has only one class, so there is nothing to separate.")
+        whole = Domain.uniform(rows)
+        self.mean_, unit = whole.centre, whole.radius or 1.0
+        each = (
+            len(rows)
+            if len(rows) <= _MOST_ROWS
+            else max(_LEAST_PER_CLASS, _MOST_ROWS // len(self.classes_))
+        )
+        parts = [
+            (whole.take(codes == k).sample(each).points - self.mean_) / unit
+            for k in range(len(self.classes_))
+        ]
+        width = min(self.n_components, rows.shape[1])
+        reg = (
+            _DEFAULT_REG * 2 * width / rows.shape[1] if self.reg is None else self.reg / unit / unit
+        )
+        self.reg_ = self.reg or reg * unit * unit
+        self._optimise(_Ratio(parts, reg, self.n_sweeps), width)
         return self
 
     def _optimise(self, ratio: _Ratio, width: int) -> None:
@@ -146,7 +137,7 @@ class WassersteinDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, Transform
             minimize(
                 ratio, np.linalg.qr(x)[0].ravel(), jac=True, method="L-BFGS-B", options=options
             )
-            for x in starts
+            for x in self._tasks("start", starts)
         )
         best = min(tries, key=lambda found: round(found.fun, 6))
         if best.status == 1:

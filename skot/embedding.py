@@ -1,6 +1,7 @@
 """Samples as vectors, by one transport plan from a shared reference."""
 
 from contextlib import closing
+from dataclasses import KW_ONLY
 from functools import partial
 from typing import Any, Self
 
@@ -10,18 +11,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from skot._base.docstrings import with_shared_sections
-from skot._base.estimator import DistanceEstimator, TrainingRows
-from skot._base.reference import (
-    Embedding,
-    as_clouds,
-    cloud_metric,
-    comparable,
-    embed_tile,
-    typical_points,
-    with_coordinates,
-)
-from skot._base.space import Space
+from skot._base.estimator import DistanceEstimator, declared, fitting
 from skot._core.arrays import Floats
 from skot._core.measures import Measures, one_cloud, pack_clouds
 from skot._core.resources import require_memory
@@ -30,15 +20,27 @@ from skot._engine.tasks import Runner
 from skot._geometry import PointGeometry
 from skot._inputs.checks import check_count
 from skot._inputs.clouds import read_clouds
+from skot._inputs.declared import parameter
 from skot._inputs.labels import columns_of, require_same, require_same_rows
+from skot._learning.reference import (
+    Embedding,
+    as_clouds,
+    cloud_metric,
+    comparable,
+    embed_tile,
+    typical_points,
+    with_coordinates,
+)
 from skot._metrics import Tally
+from skot._space.space import Space
+from skot._space.training import TrainingRows
+from skot._stored.cache import with_cache
 from skot.cloud import Cloud, Clouds
-from skot.regularizers import Tsallis
 
 _TILE_FLOATS = 2**19  # of plans, or of points; larger tiles leave the cache
 
 
-@with_shared_sections
+@declared
 class LinearOTEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DistanceEstimator):
     """Turn each sample into a vector, so that Euclidean distances approximate W2.
 
@@ -79,59 +81,21 @@ class LinearOTEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Dista
 
     _empty_rows_are = "become the zero vector"
 
-    def __init__(
-        self,
-        n_points: int = 64,
-        reference: Any = None,
-        *,
-        support: Any = None,
-        cost: Any = "euclidean",
-        p: float = 2,
-        metric: str = "auto",
-        reg: float | None = None,
-        regularizer: str | Tsallis = "entropy",
-        max_iter: int | None = None,
-        tol: float = 1e-6,
-        max_cost: float | None = None,
-        unbalanced: float | None = None,
-        normalize: bool = True,
-        n_projections: int = 50,
-        random_state: Any = 0,
-        device: str = "cpu",
-        memory: Any = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.n_points = n_points
-        self.reference = reference
-        self.support = support
-        self.cost = cost
-        self.p = p
-        self.metric = metric
-        self.reg = reg
-        self.regularizer = regularizer
-        self.max_iter = max_iter
-        self.tol = tol
-        self.max_cost = max_cost
-        self.unbalanced = unbalanced
-        self.normalize = normalize
-        self.n_projections = n_projections
-        self.random_state = random_state
-        self.device = device
-        self.memory = memory
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    n_points: int = parameter(64, check_count)
+    reference: Any = None
+    _: KW_ONLY
+    p: float = 2
 
+    @fitting
     def fit(self, X: Any, y: Any = None) -> Self:
         """Choose the reference from the samples ``X``. ``y`` is ignored."""
-        with self._fitting():
-            self._fit_reference(X, y)
+        self._fit_reference(X, y)
         return self
 
+    @fitting
     def fit_transform(self, X: Any, y: Any = None) -> Floats:
         """Fit and transform ``X``, reading it once."""
-        with self._fitting():
-            return self._embed(self._fit_reference(X, y))
+        return self._embed(self._fit_reference(X, y))
 
     def transform(self, X: Any) -> Floats:
         """Return an array of shape (n_samples, n_points * dim), point after point."""
@@ -171,8 +135,6 @@ class LinearOTEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Dista
 
     def _fit_reference(self, X: Any, y: Any) -> Measures:
         require_same_rows(X, y=y)  # later steps see no labels
-        check_count(self.n_points, "n_points")
-        Runner.checked(self.n_jobs, self.verbose, self.memory)
         training = self._read_training_rows(X)
         if not self.normalize:
             raise ValueError(
@@ -188,9 +150,7 @@ class LinearOTEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Dista
             reference = one_cloud(points)
         else:
             reference = self._read_reference(space)
-        self._fitted = TrainingRows(
-            Space(space.settled_parameters, reference, space.columns), reference
-        )
+        self._fitted = TrainingRows.like(space, reference)
         self.reg_, self.effective_metric_ = space.metric.reg, space.parameters.metric
         first = int(rows.sizes.argmax())
         self.n_iter_ = max(1, embed_tile(self._job(rows), range(first, first + 1))[1].n_iter)
@@ -234,10 +194,9 @@ class LinearOTEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Dista
         per_point = width // n_points + (n_points if job.metric.reg else 2)
         most = _TILE_FLOATS // (width + per_point * int(rows.sizes.max()))
         tiles = spans(len(rows), min(most, job.metric.pairs_per_tile(job.reference, rows) // 4))
-        runner = Runner.checked(self.n_jobs, self.verbose, self.memory)
-        runner = runner.keyed(partial(space.fingerprint, rows, job.reference))
+        runner = with_cache(Runner.of(self), space, rows, job.reference)
         out, total = np.empty((len(rows), width)), Tally()
-        with closing(runner.map(embed_tile, job, tiles, len(tiles), None)) as results:
+        with closing(runner.map(embed_tile, job, tiles, len(tiles), ("embedding",))) as results:
             for (vectors, tally), tile in zip(results, tiles, strict=True):
                 out[tile.start : tile.stop], total = vectors, total + tally
         space.warn_if_stopped(total)

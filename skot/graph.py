@@ -1,5 +1,6 @@
 """Sparse graphs of nearest neighbours under optimal transport."""
 
+from dataclasses import KW_ONLY
 from functools import partial
 from numbers import Real
 from typing import Any, Self
@@ -8,14 +9,19 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from skot._base.docstrings import with_shared_sections
+from skot._base.estimator import declared, fitting
 from skot._base.neighbors import NeighborsBase
 from skot._engine.collectors import Neighbors, Within
 from skot._inputs.checks import check_choice, check_number
-from skot.regularizers import Tsallis
+from skot._inputs.declared import parameter
 
 
-@with_shared_sections
+def _check_radius(radius: Any, name: str, optional: bool = False) -> None:
+    if not (isinstance(radius, Real) and radius == np.inf):
+        check_number(radius, name, zero=True, optional=optional)
+
+
+@declared
 class OTKNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NeighborsBase):
     """Turn samples into a sparse graph of their nearest training rows.
 
@@ -53,60 +59,14 @@ class OTKNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin,
            [0., 2., 0.]])
     """
 
-    def __init__(
-        self,
-        n_neighbors: int = 5,
-        *,
-        algorithm: str = "auto",
-        radius: float | None = None,
-        mode: str = "distance",
-        support: Any = None,
-        cost: Any = "euclidean",
-        p: float = 1,
-        metric: str = "auto",
-        reg: float | None = None,
-        regularizer: str | Tsallis = "entropy",
-        max_iter: int | None = None,
-        tol: float = 1e-6,
-        max_cost: float | None = None,
-        unbalanced: float | None = None,
-        normalize: bool = True,
-        n_projections: int = 50,
-        random_state: Any = 0,
-        device: str = "cpu",
-        memory: Any = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.algorithm = algorithm
-        self.radius = radius
-        self.mode = mode
-        self.support = support
-        self.cost = cost
-        self.p = p
-        self.metric = metric
-        self.reg = reg
-        self.regularizer = regularizer
-        self.max_iter = max_iter
-        self.tol = tol
-        self.max_cost = max_cost
-        self.unbalanced = unbalanced
-        self.normalize = normalize
-        self.n_projections = n_projections
-        self.random_state = random_state
-        self.device = device
-        self.memory = memory
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    _: KW_ONLY
+    radius: float | None = parameter(None, _check_radius, optional=True)
+    mode: str = parameter("distance", check_choice, choices=("distance", "connectivity"))
 
+    @fitting
     def fit(self, X: Any, y: Any = None) -> Self:
         """Keep the samples ``X``, and prepare the search. ``y`` is ignored."""
-        with self._fitting():
-            if self.radius is not None:
-                _check_radius(self.radius)
-            check_choice(self.mode, "mode", ("distance", "connectivity"))
-            self._fit_search(X)
+        self._fit_search(X)
         return self
 
     def transform(self, X: Any) -> Any:
@@ -119,7 +79,7 @@ class OTKNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin,
     def _within(self, X: Any, radius: float | None) -> Neighbors:
         check_is_fitted(self)
         radius = self.radius if radius is None else radius
-        _check_radius(radius)
+        _check_radius(radius, "radius")
         assert radius is not None
         found = self._search(X, partial(Within, radius))[0]
         if X is not None:
@@ -175,8 +135,3 @@ class OTKNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin,
     @property
     def _n_features_out(self) -> int:
         return self.n_samples_fit_
-
-
-def _check_radius(radius: Any) -> None:
-    if not (isinstance(radius, Real) and radius == np.inf):
-        check_number(radius, "radius", zero=True)

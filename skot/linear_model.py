@@ -1,5 +1,6 @@
 """A linear classifier trained on the cost of transporting its prediction to the label."""
 
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -13,14 +14,16 @@ from sklearn.utils import Tags, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skot._base.estimator import Estimator
+from skot._base.estimator import Estimator, declared, fitting
 from skot._core.arrays import Floats, check_non_negative
 from skot._inputs.checks import check_count, check_number, warn
+from skot._inputs.declared import parameter
 from skot._inputs.labels import as_labels, matching_order, require_same_rows
 from skot._inputs.rows import check_cost, check_storage
 from skot._metrics.loss import TransportLoss
 
 
+@declared
 class WassersteinLossClassifier(ClassifierMixin, Estimator):
     """A softmax model whose loss knows which mistakes are near (Frogner et al. 2015).
 
@@ -73,64 +76,47 @@ class WassersteinLossClassifier(ClassifierMixin, Estimator):
     ['mid']
     """
 
-    def __init__(
-        self,
-        cost: Any = None,
-        *,
-        classes: Any = None,
-        kl_weight: float = 0.1,
-        reg: float = 0.05,
-        C: float = 10.0,
-        max_iter: int = 1000,
-        tol: float = 1e-5,
-    ) -> None:
-        self.cost = cost
-        self.classes = classes
-        self.kl_weight = kl_weight
-        self.reg = reg
-        self.C = C
-        self.max_iter = max_iter
-        self.tol = tol
+    cost: Any = None
+    _: KW_ONLY
+    classes: Any = None
+    kl_weight: float = parameter(0.1, check_number, zero=True)
+    reg: float = parameter(0.05, check_number)
+    C: float = parameter(10.0, check_number)
+    max_iter: int = parameter(1000, check_count)
+    tol: float = parameter(1e-5, check_number, zero=True)
 
+    @fitting
     def fit(self, X: Any, y: Any) -> Self:
         """Fit to labels, or to label distributions of shape (n_samples, n_classes)."""
-        with self._fitting():
-            for name in ("reg", "C", "kl_weight", "tol"):
-                check_number(getattr(self, name), name, zero=name in ("kl_weight", "tol"))
-            check_count(self.max_iter, "max_iter")
-            check_storage(X)
-            columns = _names(getattr(y, "columns", None))
-            require_same_rows(X, y=y)
-            self._check_columns(X, reset=True)
-            X, y = validate_data(
-                self, X, y, accept_sparse="csr", dtype=np.float64, multi_output=True
-            )
-            classes, targets = self._read_targets(y, columns)
-            # scikit-learn's scorers expect sorted classes.
-            order = classes.argsort()
-            self.classes_, targets = classes[order], targets[:, order]
-            cost = self._scaled_cost(classes)[np.ix_(order, order)]
-            risk = _Risk(
-                X,
-                targets,
-                TransportLoss(targets, cost, self.reg),
-                self.kl_weight,
-                self.C,
-            )
-            options = {"maxiter": self.max_iter, "gtol": self.tol, "ftol": 1e-12, "maxls": 50}
-            found = minimize(
-                risk,
-                np.zeros((X.shape[1] + 1) * targets.shape[1]),
-                jac=True,
-                method="L-BFGS-B",
-                options=options,
-            )
-            if found.status == 1:
-                warn(
-                    f"L-BFGS stopped at max_iter={self.max_iter}, short of tol.", ConvergenceWarning
-                )
-            weights, self.intercept_ = risk.model(found.x)
-            self.coef_, self.n_iter_ = weights.T, max(1, found.nit)
+        check_storage(X)
+        columns = _names(getattr(y, "columns", None))
+        require_same_rows(X, y=y)
+        self._check_columns(X, reset=True)
+        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64, multi_output=True)
+        classes, targets = self._read_targets(y, columns)
+        # scikit-learn's scorers expect sorted classes.
+        order = classes.argsort()
+        self.classes_, targets = classes[order], targets[:, order]
+        cost = self._scaled_cost(classes)[np.ix_(order, order)]
+        risk = _Risk(
+            X,
+            targets,
+            TransportLoss(targets, cost, self.reg),
+            self.kl_weight,
+            self.C,
+        )
+        options = {"maxiter": self.max_iter, "gtol": self.tol, "ftol": 1e-12, "maxls": 50}
+        found = minimize(
+            risk,
+            np.zeros((X.shape[1] + 1) * targets.shape[1]),
+            jac=True,
+            method="L-BFGS-B",
+            options=options,
+        )
+        if found.status == 1:
+            warn(f"L-BFGS stopped at max_iter={self.max_iter}, short of tol.", ConvergenceWarning)
+        weights, self.intercept_ = risk.model(found.x)
+        self.coef_, self.n_iter_ = weights.T, max(1, found.nit)
         return self
 
     def _read_targets(self, y: Any, columns: Any) -> tuple[Any, Floats]:

@@ -1,6 +1,6 @@
 """Learn the ground metric from class labels."""
 
-from dataclasses import replace
+from dataclasses import KW_ONLY, replace
 from typing import Any, Self, cast
 
 import numpy as np
@@ -8,21 +8,21 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from skot._adaptation.domains import Domain
-from skot._base.docstrings import with_shared_sections
-from skot._base.estimator import CloudMaker, DistanceEstimator, TrainingRows
-from skot._base.learning import Learner, Placement
-from skot._base.reference import with_coordinates
-from skot._base.space import Space
+from skot._base.estimator import CloudMaker, DistanceEstimator, declared, fitting
 from skot._core.arrays import Ints
 from skot._core.measures import Measures, distinct_rows
 from skot._descriptions.reduction import project_rows
 from skot._engine.tasks import Runner
 from skot._inputs.checks import check_count, check_number
+from skot._inputs.declared import parameter
 from skot._inputs.labels import require_same_rows
 from skot._inputs.targets import read_classes
+from skot._learning.learner import Learner, Placement
+from skot._learning.reference import with_coordinates
 from skot._metrics import require_plans
+from skot._space.space import Space
+from skot._space.training import TrainingRows
 from skot.cloud import Clouds
-from skot.regularizers import Tsallis
 
 _FREE_COMPONENTS, _MOST_FREE_BINS, _FEW_DIMENSIONS = 16, 4096, 3
 _LEAST_ROWS = 10  # with fewer, held-out rows say nothing
@@ -31,8 +31,8 @@ _FREE_RATE, _LINEAR_RATE = 0.1, 0.04  # of the points' spread, for each step
 _RIDGE = 1e-3  # of the mean variance
 
 
-@with_shared_sections
-class GroundMetricLearner(CloudMaker, DistanceEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+@declared
+class GroundMetricLearner(CloudMaker, DistanceEstimator):
     """Learn what it should cost to move mass, so that nearest neighbours share their class.
 
     This is ground metric learning (Cuturi and Avis 2014), by moving the points themselves.
@@ -77,80 +77,39 @@ class GroundMetricLearner(CloudMaker, DistanceEstimator, auto_wrap_output_keys=N
 
     _empty_rows_are = "become one point at the centre"
 
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        max_rounds: int = 7,
-        validation_fraction: float = 0.2,
-        support: Any = None,
-        cost: Any = "euclidean",
-        p: float = 1,
-        metric: str = "auto",
-        reg: float | None = None,
-        regularizer: str | Tsallis = "entropy",
-        max_iter: int | None = None,
-        tol: float = 1e-6,
-        max_cost: float | None = None,
-        unbalanced: float | None = None,
-        normalize: bool = True,
-        n_projections: int = 50,
-        random_state: Any = 0,
-        device: str = "cpu",
-        memory: Any = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.n_components = n_components
-        self.max_rounds = max_rounds
-        self.validation_fraction = validation_fraction
-        self.support = support
-        self.cost = cost
-        self.p = p
-        self.metric = metric
-        self.reg = reg
-        self.regularizer = regularizer
-        self.max_iter = max_iter
-        self.tol = tol
-        self.max_cost = max_cost
-        self.unbalanced = unbalanced
-        self.normalize = normalize
-        self.n_projections = n_projections
-        self.random_state = random_state
-        self.device = device
-        self.memory = memory
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    n_components: int | None = parameter(None, check_count, optional=True)
+    _: KW_ONLY
+    max_rounds: int = parameter(7, check_count)
+    validation_fraction: float = parameter(0.2, check_number)
 
+    @property
+    def _most_tasks(self) -> int:
+        return int(self.max_rounds)
+
+    @fitting
     def fit(self, X: Any, y: Any) -> Self:
         """Learn from the samples ``X`` and their class labels ``y``."""
-        with self._fitting():
-            check_count(self.n_components, "n_components", optional=True)
-            check_count(self.max_rounds, "max_rounds")
-            check_number(self.validation_fraction, "validation_fraction")
-            if self.validation_fraction >= 1:
-                raise ValueError(
-                    f"validation_fraction must be below 1, not {self.validation_fraction}."
-                )
-            require_same_rows(X, y=y)
-            training = self._read_training_rows(X)
-            rows, space = training.measures, with_coordinates(training.space)
-            codes = read_classes(y, len(rows), self)[1]
-            require_plans(space.metric)
-            if not cast(Any, space.geometry).ground.is_euclidean:
-                raise ValueError(
-                    "A learned metric needs cost='euclidean' or 'sqeuclidean', or a matrix."
-                )
-            if not rows.sizes.any():
-                raise ValueError("All rows of X are zero, so there is nothing to learn from.")
-            self._learn(
-                space, rows, codes, is_placed=space is not training.space or self.support is None
+        if self.validation_fraction >= 1:
+            raise ValueError(
+                f"validation_fraction must be below 1, not {self.validation_fraction}."
             )
-            example = rows.take(rows.sizes.argsort()[-1:])
-            self._fitted = TrainingRows(
-                Space(space.settled_parameters, example, space.columns), example
+        require_same_rows(X, y=y)
+        training = self._read_training_rows(X)
+        rows, space = training.measures, with_coordinates(training.space)
+        codes = read_classes(y, len(rows), self)[1]
+        require_plans(space.metric)
+        if not cast(Any, space.geometry).ground.is_euclidean:
+            raise ValueError(
+                "A learned metric needs cost='euclidean' or 'sqeuclidean', or a matrix."
             )
-            self.n_iter_ = max(1, len(self.validation_losses_))
+        if not rows.sizes.any():
+            raise ValueError("All rows of X are zero, so there is nothing to learn from.")
+        self._learn(
+            space, rows, codes, is_placed=space is not training.space or self.support is None
+        )
+        example = rows.take(rows.sizes.argsort()[-1:])
+        self._fitted = TrainingRows.like(space, example)
+        self.n_iter_ = max(1, len(self.validation_losses_))
         return self
 
     def _learn(self, space: Space, rows: Measures, codes: Ints, is_placed: bool) -> None:
@@ -193,14 +152,14 @@ class GroundMetricLearner(CloudMaker, DistanceEstimator, auto_wrap_output_keys=N
         if len(rows) >= _LEAST_ROWS and np.ptp(codes):
             n_held_out = min(max(1, round(self.validation_fraction * len(rows))), len(rows) - 3)
             held_out, train = np.split(seed.permutation(len(rows)), [n_held_out])
-            runner = Runner.checked(self.n_jobs, self.verbose, self.memory)
+            runner = Runner.of(self)
             learner = Learner(Placement(rows, None if is_free else base), codes, parameters, runner)
             matrix, self.validation_losses_ = learner.fit(
                 starts,
                 train,
                 held_out,
                 (_FREE_RATE if is_free else _LINEAR_RATE) / np.sqrt(width),
-                self.max_rounds,
+                self._tasks("round", range(1, self.max_rounds + 1)),
                 seed,
             )
         self.components_, self._centre_ = None if is_free else (whiten @ matrix).T.copy(), centre

@@ -1,6 +1,7 @@
 """Classification and regression by the nearest rows under optimal transport."""
 
 from collections.abc import Callable
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -8,64 +9,27 @@ from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.utils import Tags, check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from skot._base.docstrings import with_shared_sections
+from skot._base.estimator import declared, fitting
 from skot._base.neighbors import NeighborsBase
 from skot._core.arrays import Flags, Floats, Ints
 from skot._inputs.checks import check_choice
+from skot._inputs.declared import parameter
 from skot._inputs.labels import require_same_rows
-from skot.regularizers import Tsallis
 
 
+def _check_weights(weights: Any, name: str) -> None:
+    if not (weights is None or callable(weights)):
+        check_choice(weights, name, ("uniform", "distance"))
+
+
+@declared
 class _VotingNeighbors(NeighborsBase):
     """Predicts from a weighted vote of the neighbours."""
 
-    def __init__(
-        self,
-        n_neighbors: int = 5,
-        *,
-        weights: str | Callable[[Floats], Floats] | None = "uniform",
-        algorithm: str = "auto",
-        support: Any = None,
-        cost: Any = "euclidean",
-        p: float = 1,
-        metric: str = "auto",
-        reg: float | None = None,
-        regularizer: str | Tsallis = "entropy",
-        max_iter: int | None = None,
-        tol: float = 1e-6,
-        max_cost: float | None = None,
-        unbalanced: float | None = None,
-        normalize: bool = True,
-        n_projections: int = 50,
-        random_state: Any = 0,
-        device: str = "cpu",
-        memory: Any = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.weights = weights
-        self.algorithm = algorithm
-        self.support = support
-        self.cost = cost
-        self.p = p
-        self.metric = metric
-        self.reg = reg
-        self.regularizer = regularizer
-        self.max_iter = max_iter
-        self.tol = tol
-        self.max_cost = max_cost
-        self.unbalanced = unbalanced
-        self.normalize = normalize
-        self.n_projections = n_projections
-        self.random_state = random_state
-        self.device = device
-        self.memory = memory
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    _: KW_ONLY
+    weights: str | Callable[[Floats], Floats] | None = parameter("uniform", _check_weights)
 
     def _fit_voters(self, X: Any, y: Any) -> None:
-        self._check_weights()
         self._fit_search(X)
         if len(y) != self.n_samples_fit_:
             raise ValueError(
@@ -80,13 +44,9 @@ class _VotingNeighbors(NeighborsBase):
             )
         return check_array(y, ensure_2d=False, dtype=dtype, copy=True, input_name="y")
 
-    def _check_weights(self) -> None:
-        if not (self.weights is None or callable(self.weights)):
-            check_choice(self.weights, "weights", ("uniform", "distance"))
-
     def _votes(self, X: Any) -> tuple[Ints, Floats, Flags]:
         """Return the neighbours, their weights, and which queries are all zero."""
-        self._check_weights()
+        _check_weights(self.weights, "weights")
         distances, indices, empty = self._nearest(X)
         weights = np.ones_like(distances)
         if callable(self.weights):
@@ -118,7 +78,7 @@ def _shares(codes: Ints, indices: Ints, weights: Floats, empty: Flags) -> Floats
     return shares / shares.sum(axis=1, keepdims=True)
 
 
-@with_shared_sections
+@declared
 class OTKNeighborsClassifier(ClassifierMixin, MultiOutputMixin, _VotingNeighbors):
     """Classify by a vote of the nearest training rows under optimal transport.
 
@@ -151,22 +111,21 @@ class OTKNeighborsClassifier(ClassifierMixin, MultiOutputMixin, _VotingNeighbors
     ['right']
     """
 
-    classes_: Any
-
+    @fitting
     def fit(self, X: Any, y: Any) -> Self:
         """Keep the samples ``X`` and their labels ``y``, and prepare the search."""
-        with self._fitting():
-            require_same_rows(X, y=y)
-            y = self._check_targets(y, dtype=None)
-            if y.shape[1:] == (1,):
-                y = column_or_1d(y, warn=True)
-            check_classification_targets(y)
-            self._fit_voters(X, y)
-            if y.ndim == 1:
-                self.classes_, self._labels_ = np.unique(y, return_inverse=True)
-            else:
-                classes, codes = zip(*(np.unique(c, return_inverse=True) for c in y.T), strict=True)
-                self.classes_, self._labels_ = list(classes), np.column_stack(codes)
+        require_same_rows(X, y=y)
+        y = self._check_targets(y, dtype=None)
+        if y.shape[1:] == (1,):
+            y = column_or_1d(y, warn=True)
+        check_classification_targets(y)
+        self._fit_voters(X, y)
+        self.classes_: Any
+        if y.ndim == 1:
+            self.classes_, self._labels_ = np.unique(y, return_inverse=True)
+        else:
+            classes, codes = zip(*(np.unique(c, return_inverse=True) for c in y.T), strict=True)
+            self.classes_, self._labels_ = list(classes), np.column_stack(codes)
         return self
 
     def predict_proba(self, X: Any) -> Any:
@@ -194,7 +153,7 @@ class OTKNeighborsClassifier(ClassifierMixin, MultiOutputMixin, _VotingNeighbors
         return tags
 
 
-@with_shared_sections
+@declared
 class OTKNeighborsRegressor(RegressorMixin, MultiOutputMixin, _VotingNeighbors):
     """Predict the mean target of the nearest training rows under optimal transport.
 
@@ -224,12 +183,12 @@ class OTKNeighborsRegressor(RegressorMixin, MultiOutputMixin, _VotingNeighbors):
     array([30.])
     """
 
+    @fitting
     def fit(self, X: Any, y: Any) -> Self:
         """Keep the samples ``X`` and their targets ``y``, which may have several columns."""
-        with self._fitting():
-            require_same_rows(X, y=y)
-            self._targets_ = self._check_targets(y, dtype=np.float64)
-            self._fit_voters(X, self._targets_)
+        require_same_rows(X, y=y)
+        self._targets_ = self._check_targets(y, dtype=np.float64)
+        self._fit_voters(X, self._targets_)
         return self
 
     def predict(self, X: Any) -> Floats:

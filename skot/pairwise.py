@@ -6,39 +6,23 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_array
 
-from skot._base.docstrings import with_shared_sections
-from skot._base.parameters import Parameters
-from skot._base.space import Space
+from skot._base.docstrings import with_job_parameters
 from skot._core.arrays import Floats
 from skot._core.resources import require_memory
 from skot._engine.matrix import fill_matrix
 from skot._engine.tasks import Runner
-from skot.regularizers import Tsallis
+from skot._space.parameters import JobParameters
+from skot._space.space import Space
+from skot._stored.cache import with_cache
 
 
-@with_shared_sections
+@with_job_parameters
 def pairwise_distances(
     X: Any,
     Y: Any = None,
     *,
-    support: Any = None,
-    cost: Any = "euclidean",
-    p: float = 1,
-    metric: str = "auto",
-    reg: float | None = None,
-    regularizer: str | Tsallis = "entropy",
-    max_iter: int | None = None,
-    tol: float = 1e-6,
-    max_cost: float | None = None,
-    unbalanced: float | None = None,
-    normalize: bool = True,
-    n_projections: int = 50,
-    random_state: Any = 0,
-    device: str = "cpu",
-    memory: Any = None,
-    n_jobs: int | None = None,
-    verbose: int = 0,
     out: Any = None,
+    **parameters: Any,
 ) -> Floats:
     """Compute the optimal transport distance between each row of ``X`` and of ``Y``.
 
@@ -66,8 +50,9 @@ def pairwise_distances(
     >>> pairwise_distances([[2, 1, 1]], [[1, 1, 6], [2, 1, 1]], support="line")
     array([[0.875, 0.   ]])
     """
-    parameters, runner = Parameters.of(locals()), Runner.checked(n_jobs, verbose, memory)
-    space, x = Space.without_training(parameters, X, "X")
+    given = JobParameters(**parameters)
+    runner = Runner.of(given)
+    space, x = Space.without_training(given, X, "X")
     left = right = space.metric.prepare(x)
     if Y is None or Y is X:
         space.warn_of_empty_rows(X=x)
@@ -87,6 +72,6 @@ def pairwise_distances(
         and out.flags.writeable
     ):
         raise ValueError(f"out must be a writable float32 or float64 array with shape {shape}.")
-    runner = runner.keyed(partial(space.fingerprint, x, right.measures))
+    runner = with_cache(runner, space, x, right.measures)
     space.warn_if_stopped(fill_matrix(space.metric, left, right, runner, out))
     return out

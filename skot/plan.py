@@ -7,9 +7,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
-from skot._base.docstrings import with_shared_sections
-from skot._base.parameters import Parameters
-from skot._base.space import Space
+from skot._base.docstrings import with_job_parameters
 from skot._core.arrays import Ints
 from skot._core.measures import Measures, pack_cloud_weights
 from skot._core.resources import require_memory
@@ -18,32 +16,16 @@ from skot._inputs.clouds import read_clouds
 from skot._inputs.rows import check_storage, is_named
 from skot._metrics import Tally, require_plans
 from skot._metrics.sinkhorn import Sinkhorn
+from skot._space.parameters import JobParameters
+from skot._space.space import Space
 from skot.cloud import Cloud
-from skot.regularizers import Tsallis
 
 
-@with_shared_sections
+@with_job_parameters
 def transport_plan(
     x: Any,
     y: Any,
-    *,
-    support: Any = None,
-    cost: Any = "euclidean",
-    p: float = 1,
-    metric: str = "auto",
-    reg: float | None = None,
-    regularizer: str | Tsallis = "entropy",
-    max_iter: int | None = None,
-    tol: float = 1e-6,
-    max_cost: float | None = None,
-    unbalanced: float | None = None,
-    normalize: bool = True,
-    n_projections: int = 50,
-    random_state: Any = 0,
-    device: str = "cpu",
-    memory: Any = None,
-    n_jobs: int | None = None,
-    verbose: int = 0,
+    **parameters: Any,
 ) -> Any:
     """Find how much mass goes from each bin of ``x`` to each bin of ``y``.
 
@@ -71,13 +53,13 @@ def transport_plan(
            [0.  , 0.  , 0.25],
            [0.  , 0.  , 0.  ]])
     """
-    parameters = Parameters.of(locals())
-    Runner.checked(n_jobs, verbose, memory)
-    if isinstance(x, Cloud) or isinstance(y, Cloud) or is_named(support, "clouds"):
+    given = JobParameters(**parameters)
+    Runner.of(given)
+    if isinstance(x, Cloud) or isinstance(y, Cloud) or is_named(given.support, "clouds"):
         X, Y = (read_clouds([sample], may_be_empty=True) for sample in (x, y))
     else:
         X, Y = _as_one_row(x, "x"), _as_one_row(y, "y")
-    space, left = Space.without_training(parameters, X, "x")
+    space, left = Space.without_training(given, X, "x")
     right = space.read(Y, partial(check_array, input_name="y"))
     (rows, m), (cols, n) = _user_indices(space, X, left), _user_indices(space, Y, right)
     if rows.size and cols.size:
@@ -85,7 +67,7 @@ def transport_plan(
         results, plans = require_plans(space.metric).plans(left, right, first, first)
         space.warn_if_stopped(Tally.of(results))
         plan = sparse.csr_array((plans.mass, (rows[plans.left], cols[plans.right])), (m, n))
-    elif normalize:
+    elif given.normalize:
         raise ValueError(f"{'y' if rows.size else 'x'} is all zero, so it has no plan.")
     else:
         plan = sparse.csr_array((m, n))

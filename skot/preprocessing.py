@@ -12,10 +12,11 @@ from sklearn.base import OneToOneFeatureMixin, clone
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
-from skot._base.estimator import CloudMaker
+from skot._base.estimator import CloudMaker, declared, fitting
 from skot._core.measures import centre_clouds
 from skot._inputs.checks import check_choice
 from skot._inputs.clouds import read_clouds
+from skot._inputs.declared import parameter
 from skot._inputs.labels import as_labels, require_same, require_same_rows
 from skot.cloud import Clouds
 
@@ -97,7 +98,8 @@ def _numeric(frame: Any, name: Any) -> Any:
     return values.astype(np.float64)
 
 
-class CloudTransformer(CloudMaker, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+@declared
+class CloudTransformer(CloudMaker):
     """Fit a transformer on the points of all clouds together, and apply it to each cloud.
 
     Weights and keys are kept. Every point counts once in the fit, whatever its weight.
@@ -124,28 +126,26 @@ class CloudTransformer(CloudMaker, auto_wrap_output_keys=None):  # type: ignore[
     [[0.0], [0.25]]
     """
 
-    def __init__(self, transformer: Any = None, center: bool = False) -> None:
-        self.transformer = transformer
-        self.center = center
+    transformer: Any = None
+    center: bool = parameter(False, check_choice)
 
+    @fitting
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit on the pooled points of the clouds ``X``."""
-        with self._fitting():
-            check_choice(self.center, "center", (True, False))
-            clouds = read_clouds(X, may_be_empty=not self.center)
-            require_same_rows(clouds, y=y)
-            self._columns_, self._dim_ = clouds.columns, clouds.points.shape[1]
-            if y is not None:
-                check_consistent_length(clouds, y)
-                y = np.repeat(np.asarray(y), clouds.sizes, axis=0)
-            own = (
-                FunctionTransformer(feature_names_out="one-to-one")
-                if self.transformer is None
-                else clone(self.transformer)
-            )
-            if not (hasattr(own, "fit") and hasattr(own, "transform")):
-                raise ValueError(f"transformer must have fit and transform, but is {own!r}.")
-            self.transformer_ = own.fit(self._table(clouds), y)
+        clouds = read_clouds(X, may_be_empty=not self.center)
+        require_same_rows(clouds, y=y)
+        self._columns_, self._dim_ = clouds.columns, clouds.points.shape[1]
+        if y is not None:
+            check_consistent_length(clouds, y)
+            y = np.repeat(np.asarray(y), clouds.sizes, axis=0)
+        own = (
+            FunctionTransformer(feature_names_out="one-to-one")
+            if self.transformer is None
+            else clone(self.transformer)
+        )
+        if not (hasattr(own, "fit") and hasattr(own, "transform")):
+            raise ValueError(f"transformer must have fit and transform, but is {own!r}.")
+        self.transformer_ = own.fit(self._table(clouds), y)
         return self
 
     def transform(self, X: Any) -> Clouds:

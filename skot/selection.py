@@ -12,7 +12,7 @@ from sklearn.utils import _safe_indexing, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import has_fit_parameter
 
-from skot._base.jury import consult
+from skot._adaptation.votes import collect_votes
 from skot._inputs.rows import is_named
 from skot._inputs.targets import TARGET_PARAMETERS, PipelineTarget, unwrapped
 from skot.adaptation import OTDomainAdapter
@@ -182,15 +182,15 @@ def adaptation_scorer(estimator: Pipeline, X: Any, y: Any) -> float:
         target_proportions=adapter.target_proportions,
         target_type="classification" if by_class else "regression",
     )
-    jury = consult(reference, fitted.target, known)
+    votes = collect_votes(reference, fitted.target, known)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "X does not have valid feature names")
         if isinstance(estimator[position], OTDomainAdapter):
             target = adapter.transform(adapter.X_target_)
         else:
             target = _through_steps(estimator, position, estimator._domains_[2])
-        predicted = np.asarray(model.predict(_safe_indexing(target, jury.rows)))
-    return jury.score(predicted)
+        predicted = np.asarray(model.predict(_safe_indexing(target, votes.rows)))
+    return votes.score(predicted)
 
 
 def _stand_in(pipeline: Any, position: int, by_class: bool) -> OTDomainAdapter:

@@ -1,6 +1,7 @@
 """Distances and kernels to the training rows, as features."""
 
 import math
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -8,17 +9,16 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from skot._base.docstrings import with_shared_sections
-from skot._base.estimator import DistanceEstimator
+from skot._base.estimator import DistanceEstimator, declared, fitting
 from skot._core.arrays import Floats
 from skot._core.resources import require_memory
 from skot._engine.matrix import fill_matrix
 from skot._inputs.checks import check_choice, check_count, check_number
+from skot._inputs.declared import parameter
 from skot._metrics import Prepared
-from skot.regularizers import Tsallis
 
 
-@with_shared_sections
+@declared
 class SinkhornDistanceTransformer(
     ClassNamePrefixFeaturesOutMixin, TransformerMixin, DistanceEstimator
 ):
@@ -58,69 +58,29 @@ class SinkhornDistanceTransformer(
     array([[0.25, 1.75]])
     """
 
-    def __init__(
-        self,
-        *,
-        output: str = "distance",
-        gamma: float | None = None,
-        clip_spectrum: bool = True,
-        n_landmarks: int | None = None,
-        support: Any = None,
-        cost: Any = "euclidean",
-        p: float = 1,
-        metric: str = "sinkhorn",
-        reg: float | None = None,
-        regularizer: str | Tsallis = "entropy",
-        max_iter: int | None = None,
-        tol: float = 1e-6,
-        max_cost: float | None = None,
-        unbalanced: float | None = None,
-        normalize: bool = True,
-        n_projections: int = 50,
-        random_state: Any = 0,
-        device: str = "cpu",
-        memory: Any = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.output = output
-        self.gamma = gamma
-        self.clip_spectrum = clip_spectrum
-        self.n_landmarks = n_landmarks
-        self.support = support
-        self.cost = cost
-        self.p = p
-        self.metric = metric
-        self.reg = reg
-        self.regularizer = regularizer
-        self.max_iter = max_iter
-        self.tol = tol
-        self.max_cost = max_cost
-        self.unbalanced = unbalanced
-        self.normalize = normalize
-        self.n_projections = n_projections
-        self.random_state = random_state
-        self.device = device
-        self.memory = memory
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    _: KW_ONLY
+    output: str = parameter("distance", check_choice, choices=("distance", "kernel"))
+    gamma: float | None = parameter(None, check_number, optional=True)
+    clip_spectrum: bool = parameter(True, check_choice)
+    n_landmarks: int | None = parameter(None, check_count, optional=True)
+    metric: str = "sinkhorn"
 
+    @fitting
     def fit(self, X: Any, y: Any = None) -> Self:
         """Keep the samples ``X``. A kernel also needs their distances. ``y`` is ignored."""
-        with self._fitting():
-            self._fit_rows(X)
-            if self.output == "kernel":
-                self._fit_kernel()
+        self._fit_rows(X)
+        if self.output == "kernel":
+            self._fit_kernel()
         return self
 
+    @fitting
     def fit_transform(self, X: Any, y: Any = None) -> Floats:
         """Fit and transform ``X``, solving each symmetric pair once."""
-        with self._fitting():
-            rows = self._fit_rows(X)
-            own_kernel = self._fit_kernel() if self.output == "kernel" else None
-            if own_kernel is not None and rows is self._fitted.prepared:
-                return own_kernel
-            return self._features(rows)
+        rows = self._fit_rows(X)
+        own_kernel = self._fit_kernel() if self.output == "kernel" else None
+        if own_kernel is not None and rows is self._fitted.prepared:
+            return own_kernel
+        return self._features(rows)
 
     def transform(self, X: Any) -> Floats:
         """Return an array of shape (n_samples, n_features_out)."""
@@ -128,10 +88,6 @@ class SinkhornDistanceTransformer(
         return self._features(self._read_queries(X))
 
     def _fit_rows(self, X: Any) -> Prepared:
-        check_choice(self.output, "output", ("distance", "kernel"))
-        check_number(self.gamma, "gamma", optional=True)
-        check_choice(self.clip_spectrum, "clip_spectrum", (True, False))
-        check_count(self.n_landmarks, "n_landmarks", optional=True)
         rows = self._read_training_rows(X)
         n_samples = len(rows.measures)
         self.landmark_indices_ = np.arange(n_samples)

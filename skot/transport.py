@@ -139,7 +139,7 @@ def solve(
     check_number(unbalanced, "unbalanced", optional=True)
     check_count(max_iter, "max_iter", optional=True)
     check_number(tol, "tol", zero=True)
-    check_choice(history, "history", (True, False))
+    check_choice(history, "history")
     phi = find_regularizer(check_regularizer(regularizer))
     if max_information is not None and (reg or unbalanced or max_iter or phi):
         raise ValueError(

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 import skot
-from skot._base.estimator import FORMAT
+from skot._stored.migrations import FORMAT
 
 FOLDER = Path(__file__).parent / "stored"
 

@@ -10,10 +10,10 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
 import skot
-from skot._base.learning import Learner, Placement
-from skot._base.parameters import Parameters
 from skot._core.measures import pack_rows
 from skot._engine.tasks import Runner
+from skot._learning.learner import Learner, Placement
+from skot._space.parameters import Parameters
 from skot.discriminant import _Ratio
 
 
@@ -26,7 +26,7 @@ def test_the_learners_gradient_matches_finite_differences(rng, options, is_free)
         pack_rows(histograms(rng, 8, 6)), None if is_free else rng.normal(size=(6, 4))
     )
     learner = Learner(
-        placement, np.arange(8) % 2, Parameters(**options).checked(), Runner(1, 0, None)
+        placement, np.arange(8) % 2, Parameters.of(Parameters(**options)), Runner(1, 0, None)
     )
     matrix, pairs = (
         rng.normal(size=(6 if is_free else 4, 3)),

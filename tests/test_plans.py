@@ -14,9 +14,9 @@ from scipy.linalg import block_diag
 from scipy.spatial.distance import cdist
 
 import skot
-from skot._base.parameters import Parameters
-from skot._base.space import Space
 from skot._geometry import points
+from skot._space.parameters import Parameters
+from skot._space.space import Space
 
 
 @given(st.integers(0, 10**6), st.sampled_from([1, 2]), st.sampled_from([0.5, 1, 2]), st.booleans())

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from stored import FOLDER, answers, fitted
 
 import skot
-from skot._base.estimator import FORMAT
+from skot._stored.migrations import FORMAT
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")

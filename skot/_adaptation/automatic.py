@@ -7,26 +7,25 @@ from sklearn.preprocessing import normalize
 
 from skot._adaptation.barycentric import TableMap, merge_duplicates
 from skot._adaptation.closed_form import GaussianMap
-from skot._adaptation.domains import FEW_FEATURES, Alignment, Domain
+from skot._adaptation.domains import Alignment, Domain, has_few_features, has_many_features
 from skot._adaptation.maps import Fitted, Recipe
-from skot._adaptation.nearness import Scaled
+from skot._adaptation.nearness import ScaledRows
 from skot._adaptation.plans import PlanFitter
 from skot._adaptation.two_sample import (
     centres_differ,
     energy_misfit,
     is_selection,
-    nearest_others,
     spreads_differ,
 )
 from skot._core.arrays import Flags, Floats
-from skot._geometry.euclidean import euclidean_distances
+from skot._geometry.euclidean import nearest_points
 from skot._geometry.kernels import Workspace
 
 _PLAN_ROWS, _TEST_ROWS = 3000, 1000
 _FEW_TARGET_ROWS, _SHRUNKEN = 20, 0.1
 _LEAST_PLAN_ROWS = 150  # of the target, whose clusters must show more than the source does
 _OFTEN_ZERO = 0.2
-_MANY_FEATURES, _ROWS_PER_FEATURE = 20, 1.5  # a source with fewer rows is too thin to learn from
+_ROWS_PER_FEATURE = 1.5  # a source with fewer rows is too thin to learn from
 _MISFIT = 2.0  # `energy_misfit` seldom exceeds this by chance, once the moments match
 _NEIGHBOUR_SKILL = 4.0  # standard errors above chance
 _LEAST_DIRECTIONS = 9  # effective ones; with fewer, the source covers its space well enough
@@ -63,11 +62,11 @@ def fit_least_change(
     x, y = source.aligned(standard), target.aligned(standard)
     plan = None
     if (target.labels is not None and _labels_contradict(x, y)) or (
-        1 < dim <= FEW_FEATURES and not is_doubtful and is_told_apart(x, y)
+        has_few_features(x.points) and not is_doubtful and is_told_apart(x, y)
     ):
         plan = _plain_plan(source, target, recipe, workspace)
     elif (
-        dim > _MANY_FEATURES
+        has_many_features(x.points)
         and len(x.points) < _ROWS_PER_FEATURE * dim
         and source.has_classes
         and not is_doubtful
@@ -96,7 +95,7 @@ def _is_part_of(source: Domain, target: Domain) -> bool:
     is_shrunken = len(target.points) > 2 and target.radius < _SHRUNKEN * source.radius
     return (
         not is_shrunken
-        and Scaled(rows, source.spreads).remoteness(target.sample(_TEST_ROWS).points) < 1
+        and ScaledRows(rows, source.spreads).remoteness(target.sample(_TEST_ROWS).points) < 1
     )
 
 
@@ -136,8 +135,8 @@ def _labels_contradict(source: Domain, target: Domain) -> bool:
             else np.nanmean((predicted - labels) ** 2)
         )
 
-    nearest = euclidean_distances(target.points, source.points, True).argmin(axis=1)
-    within = error(source.labels[nearest_others(source.points)[1]], source.labels)
+    nearest = nearest_points(target.points, source.points).indices
+    within = error(source.labels[nearest_points(source.points).indices], source.labels)
     guessing = error(np.random.RandomState(0).permutation(source.labels), source.labels)
     return error(source.labels[nearest], target.labels) > min(
         within + _CONTRADICTION * guessing, 0.9 * guessing
@@ -155,15 +154,14 @@ def _plan_by_neighbours(
 ) -> Fitted | None:
     """Lay a thin source on the target's clusters, if neighbours tend to share a class.
 
-    With many features, a row's length says little and makes short rows everyone's neighbour, so
-    only directions from the centre are matched.
+    Only directions from the centre are matched, since there are many features.
     """
     if len(target.points) < max(_LEAST_PLAN_ROWS, len(source.points) / 2):
         return None
     x, y = _directions(source), _directions(target.sample(_PLAN_ROWS))
     tested = x.sample(_TEST_ROWS)
     chance = np.square(np.bincount(tested.labels) / len(tested.labels)).sum()
-    hits = np.mean(tested.labels[nearest_others(tested.points)[1]] == tested.labels)
+    hits = np.mean(tested.labels[nearest_points(tested.points).indices] == tested.labels)
     noise = math.sqrt(chance * (1 - chance) / len(tested.labels))
     n_directions = len(tested.points) ** 2 / (
         np.square(tested.points @ tested.points.T).sum() or np.inf
@@ -177,5 +175,5 @@ def _plan_by_neighbours(
         merge_duplicates(source, images),
         merge_duplicates(source._replace(points=images), source.points),
     )
-    fitted.maps = [TableMap(tuple(Alignment()), there, back)]
+    fitted.maps = [TableMap(Alignment(), there, back)]
     return fitted

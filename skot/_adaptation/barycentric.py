@@ -23,43 +23,43 @@ class SmoothMap:
     is debiased: ``x + T_target(x) - T_source(x)``.
     """
 
-    alignment: tuple
-    source: tuple
-    target: tuple
+    alignment: Alignment
+    source: Domain
+    target: Domain
     cost: Any
-    settings: dict[str, Any]
+    settings: Settings
     f: Floats
     g: Floats
     own_g: Floats | None
 
     @cached_property
     def _ground(self) -> GroundCost:
-        return GroundCost(self.cost, self.target[0])
+        return GroundCost(self.cost, self.target.points)
 
     def forward(self, X: Floats, workspace: Workspace) -> Floats:
         """Move source rows."""
         X, how = (
-            Alignment(*self.alignment).forward(X),
-            (self._ground, self.settings["reg"], workspace),
+            self.alignment.forward(X),
+            (self._ground, self.settings.reg, workspace),
         )
         self._ground.check(X)
-        moved = barycentres(X, Domain(*self.target), self.g, *how)
+        moved = barycentres(X, self.target, self.g, *how)
         if self.own_g is not None:
-            moved += X - barycentres(X, Domain(*self.source), self.own_g, *how)
+            moved += X - barycentres(X, self.source, self.own_g, *how)
         return moved
 
     def backward(self, X: Floats, workspace: Workspace) -> Floats:
         """Move target rows back. Debiasing solves the target against itself, on first use."""
-        target, how = Domain(*self.target), (self._ground, self.settings["reg"], workspace)
+        target, how = self.target, (self._ground, self.settings.reg, workspace)
         self._ground.check(X)
-        moved = barycentres(X, Domain(*self.source), self.f, *how, reverse=True)
+        moved = barycentres(X, self.source, self.f, *how, reverse=True)
         if self.own_g is not None:
             if not hasattr(self, "_own_f"):
                 self._own_f = entropic_potentials(
-                    target, target, self._ground, Settings(**self.settings), workspace
+                    target, target, self._ground, self.settings, workspace
                 ).f
             moved += X - barycentres(X, target, self._own_f, *how, reverse=True)
-        return Alignment(*self.alignment).backward(moved)
+        return self.alignment.backward(moved)
 
 
 def merge_duplicates(domain: Domain, images: Floats) -> tuple[Floats, Floats]:
@@ -79,7 +79,7 @@ def _follow_nearest(X: Floats, table: tuple[Floats, Floats]) -> Floats:
     own_row = {anchor.tobytes(): k for k, anchor in enumerate(anchors)}
     nearest = np.array([own_row.get(x.tobytes(), -1) for x in X + 0.0])
     new, ground = np.flatnonzero(nearest < 0), GroundCost("sqeuclidean", anchors)
-    nearest[new] = nearest_points(ground.embed(X[new]), ground.embed(anchors))
+    nearest[new] = nearest_points(ground.embed(X[new]), ground.embed(anchors)).indices
     return images[nearest] + (X - anchors[nearest])
 
 
@@ -87,14 +87,14 @@ def _follow_nearest(X: Floats, table: tuple[Floats, Floats]) -> Floats:
 class TableMap:
     """Knows where each fitted row goes. A new row moves as the nearest of them does."""
 
-    alignment: tuple
+    alignment: Alignment
     there: tuple[Floats, Floats]
     back: tuple[Floats, Floats]
 
     def forward(self, X: Floats, workspace: Workspace) -> Floats:
         """Move source rows."""
-        return _follow_nearest(Alignment(*self.alignment).forward(X), self.there)
+        return _follow_nearest(self.alignment.forward(X), self.there)
 
     def backward(self, X: Floats, workspace: Workspace) -> Floats:
         """Move target rows back."""
-        return Alignment(*self.alignment).backward(_follow_nearest(X, self.back))
+        return self.alignment.backward(_follow_nearest(X, self.back))

@@ -7,12 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from skot._adaptation.domains import Domain
-from skot._adaptation.nearness import KnownRows, Scaled, to_nearest
-from skot._adaptation.two_sample import energy_misfit, nearest_others
+from skot._adaptation.nearness import KnownRows, ScaledRows
+from skot._adaptation.two_sample import energy_misfit
 from skot._core.arrays import Floats
+from skot._geometry.euclidean import nearest_points
 
 _COINCIDENCE = 1e-6  # a smaller chance that target rows all equal source rows is ruled out
-_BATCH_ROWS, _DOMAIN_ROWS = 256, 1000  # samples that keep the judgement quick
+_BATCH_ROWS, _DOMAIN_ROWS = 256, 1000  # samples that keep this quick
 _LEAST_ROWS, _FEWEST_ROWS = 8, 3  # distinct ones; between these, every row must be far nearer
 # A row sides with the source if it is this much nearer to it. Most of a batch must do so,
 # and hardly any of the fitted target.
@@ -37,7 +38,7 @@ def _distinct(rows: Floats, most: int) -> Floats:
     return np.unique(Domain.uniform(rows).sample(most).points, axis=0)
 
 
-class Judge:
+class OriginFinder:
     """Knows the fitted rows of both domains. What it derives from them is made on first use."""
 
     def __init__(self, source: Floats, target: Floats) -> None:
@@ -72,24 +73,29 @@ class Judge:
         )
 
     @cached_property
-    def _own_units(self) -> tuple[Scaled, Scaled]:
+    def _own_units(self) -> tuple[ScaledRows, ScaledRows]:
         samples = (_distinct(rows, _DOMAIN_ROWS) for rows in (self.source, self.target))
-        source, target = (Scaled(rows, Domain.uniform(rows).spreads) for rows in samples)
+        source, target = (ScaledRows(rows, Domain.uniform(rows).spreads) for rows in samples)
         return source, target
 
     @cached_property
-    def _pooled_units(self) -> tuple[Scaled, Floats, float]:
+    def _pooled_units(self) -> tuple[ScaledRows, Floats, float]:
         """Both domains in one unit, and the share of the target that sides with the source."""
         source, target = (
             Domain.uniform(rows).sample(_DOMAIN_ROWS) for rows in (self.source, self.target)
         )
-        own = Scaled(source.points, np.hypot(source.spreads, target.spreads))
+        own = ScaledRows(source.points, np.hypot(source.spreads, target.spreads))
         other = own.scale(target.points)
         distinct = np.unique(other, axis=0)
         return (
             own,
             other,
-            float(np.mean(to_nearest(distinct, own.rows) < _NEARER * nearest_others(distinct)[0])),
+            float(
+                np.mean(
+                    nearest_points(distinct, own.rows).distances
+                    < _NEARER * nearest_points(distinct).distances
+                )
+            ),
         )
 
     def __call__(self, batch: Floats) -> Origin:
@@ -124,7 +130,9 @@ class Judge:
 
     def _sides_with_source(self, batch: Floats, nearer: float, share: float) -> bool:
         source, target, overlap = self._pooled_units
-        sides = source.distances(batch) < nearer * to_nearest(source.scale(batch), target)
+        sides = (
+            source.distances(batch) < nearer * nearest_points(source.scale(batch), target).distances
+        )
         return bool(
             overlap <= _HARDLY_ANY
             and sides.mean() >= share

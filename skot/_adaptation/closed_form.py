@@ -18,14 +18,14 @@ class GaussianMap:
     It is ``matrix`` on the span of ``basis``, and the identity across it.
     """
 
-    alignment: tuple
+    alignment: Alignment
     basis: Floats
     matrix: Floats
 
     @classmethod
     def of_alignment(cls, alignment: Alignment, dim: int) -> GaussianMap:
         """Return the map that only aligns."""
-        return cls(tuple(alignment), np.empty((dim, 0)), np.empty((0, 0)))
+        return cls(alignment, np.empty((dim, 0)), np.empty((0, 0)))
 
     @classmethod
     def fit(cls, source: Domain, target: Domain) -> GaussianMap:
@@ -47,21 +47,19 @@ class GaussianMap:
         # Roots of a product of covariances would lose half the digits, and can turn negative.
         _, sizes, axes = np.linalg.svd(other @ own)
         half = np.linalg.solve(own, axes.T * np.sqrt(sizes))
-        return cls(tuple(alignment), basis, half @ half.T)
+        return cls(alignment, basis, half @ half.T)
 
     def _bend(self, X: Floats, matrix: Floats) -> Floats:
-        offsets = (X - Alignment(*self.alignment).destination) @ self.basis
+        offsets = (X - self.alignment.destination) @ self.basis
         return X + (offsets @ matrix - offsets) @ self.basis.T
 
     def forward(self, X: Floats, workspace: Workspace) -> Floats:
         """Move source rows."""
-        return self._bend(Alignment(*self.alignment).forward(X), self.matrix)
+        return self._bend(self.alignment.forward(X), self.matrix)
 
     def backward(self, X: Floats, workspace: Workspace) -> Floats:
         """Move target rows back."""
-        return Alignment(*self.alignment).backward(
-            self._bend(X, np.asarray(np.linalg.inv(self.matrix), float))
-        )
+        return self.alignment.backward(self._bend(X, np.asarray(np.linalg.inv(self.matrix), float)))
 
 
 def _root(covariance: Floats, least: float) -> Floats:

@@ -4,14 +4,29 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.preprocessing import normalize
 
 from skot._core.arrays import Floats, Ints
 from skot._core.units import power_of_two
 
-FEW_FEATURES = 3  # up to here, a plan is well determined by a few hundred rows
 _OUTLIER = 5  # times the distance from the median that holds all but a few rows
 _WILD = 10  # the same for one feature, whose tail is often long
 _LEAST_ROWS_FOR_OUTLIERS = 20
+
+
+def has_few_features(points: Floats) -> bool:
+    """Whether rows can be turned, and a few hundred of them determine a plan well."""
+    return 1 < points.shape[1] <= 3
+
+
+def has_many_features(points: Floats) -> bool:
+    """Whether a row's length says little, and makes short rows everyone's neighbour."""
+    return points.shape[1] > 20
+
+
+def for_neighbours(offsets: Floats) -> Floats:
+    """Return centred rows as neighbours are best found: with many features, by direction."""
+    return normalize(offsets) if has_many_features(offsets) else offsets
 
 
 def _bulk_share(n_rows: int) -> float:

@@ -53,7 +53,7 @@ def spread_between(
     unit, variance = power_of_two(float(column_means.max())), 0.0
     for rows in tiles:
         tile = (ground.between(x[rows], y) - column_means) / unit
-        variance += a[rows] @ np.square(tile - (tile @ b)[:, None]) @ b
+        variance += float(a[rows] @ np.square(tile - (tile @ b)[:, None]) @ b)
     return unit * math.sqrt(variance) if variance > 1e-28 else 0.0
 
 

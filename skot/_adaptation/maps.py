@@ -1,6 +1,6 @@
-"""The adapter's settings, a fitted map, and its stored form."""
+"""The adapter's settings, and a fitted map."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from skot._adaptation.barycentric import SmoothMap, TableMap
@@ -9,7 +9,6 @@ from skot._core.arrays import Floats
 from skot._geometry.kernels import Workspace
 
 Map = GaussianMap | QuantileMap | SmoothMap | TableMap
-_MAPS = {"gaussian": GaussianMap, "quantile": QuantileMap, "smooth": SmoothMap, "table": TableMap}
 
 
 class Recipe(NamedTuple):
@@ -46,19 +45,3 @@ class Fitted:
         for part in reversed(self.maps):
             X = part.backward(X, workspace)
         return X
-
-    def to_plain(self) -> list[dict[str, Any]]:
-        """Return the stored form."""
-        names = {kind: name for name, kind in _MAPS.items()}
-        return [
-            {
-                "kind": names[type(part)],
-                "map": {f.name: getattr(part, f.name) for f in fields(part)},
-            }
-            for part in self.maps
-        ]
-
-    @classmethod
-    def from_plain(cls, plain: list[dict[str, Any]]) -> Fitted:
-        """Invert `to_plain`."""
-        return cls([_MAPS[part["kind"]](**part["map"]) for part in plain])

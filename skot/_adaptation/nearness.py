@@ -6,20 +6,14 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import KDTree
 
-from skot._adaptation.two_sample import nearest_others
 from skot._core.arrays import Floats, Ints
-from skot._geometry.euclidean import euclidean_distances, nearest_points
+from skot._geometry.euclidean import nearest_points
 
 _ROUNDING = 1e-5  # of a feature's range: an earlier step's transform may round in another way
 _LARGEST = 1e100  # is safe to square
 
 
-def to_nearest(rows: Floats, others: Floats) -> Floats:
-    """Return each row's distance to the nearest of ``others``."""
-    return euclidean_distances(rows, others, False).min(axis=1)
-
-
-class Scaled:
+class ScaledRows:
     """A domain's rows in some unit for each feature."""
 
     def __init__(self, rows: Floats, spreads: Floats) -> None:
@@ -32,7 +26,7 @@ class Scaled:
 
     @cached_property
     def _gaps(self) -> Floats:
-        return nearest_others(self.rows)[0] if len(self.rows) > 1 else np.zeros(1)
+        return nearest_points(self.rows).distances if len(self.rows) > 1 else np.zeros(1)
 
     def spacing(self, share: float = 0.95) -> float:
         """Return the distance within which this share of the rows have another."""
@@ -40,7 +34,7 @@ class Scaled:
 
     def distances(self, batch: Floats) -> Floats:
         """Return how far each row of the batch is from the nearest of these."""
-        return to_nearest(self.scale(batch), self.rows)
+        return nearest_points(self.scale(batch), self.rows).distances
 
     def remoteness(self, batch: Floats) -> float:
         """Return how far a typical row of the batch is, beside the domain's own loneliest rows."""
@@ -48,7 +42,7 @@ class Scaled:
 
     def nearest(self, batch: Floats) -> Ints:
         """Return the nearest of these rows to each row of the batch."""
-        return nearest_points(self.scale(batch), self.rows)
+        return nearest_points(self.scale(batch), self.rows).indices
 
 
 class KnownRows:
@@ -57,7 +51,7 @@ class KnownRows:
     def __init__(self, rows: Floats) -> None:
         ranges = np.ptp(rows, axis=0)
         floor = np.maximum(1e-7 * ranges.max(), 1e-2 * abs(rows[0]) * (ranges == 0))
-        self._scaled = Scaled(rows, np.maximum(ranges, floor) + (floor == 0) * (ranges == 0))
+        self._scaled = ScaledRows(rows, np.maximum(ranges, floor) + (floor == 0) * (ranges == 0))
         self._tree = KDTree(self._scaled.rows, balanced_tree=False)
 
     def find(self, batch: Floats) -> Ints:

@@ -1,6 +1,5 @@
 """Maps that come from one or two transport plans."""
 
-from dataclasses import asdict
 from functools import partial
 from typing import Any
 
@@ -105,10 +104,8 @@ class PlanFitter:
     def _smooth_map(self) -> SmoothMap:
         f, g, _, _ = self._potentials(self.target)
         own_g = self._potentials(self.source).g if self.recipe.debias else None
-        domains = self.source[:2], self.target[:2]
-        return SmoothMap(
-            tuple(self.alignment), *domains, self.recipe.cost, asdict(self.settings), f, g, own_g
-        )
+        domains = Domain(*self.source[:2]), Domain(*self.target[:2])
+        return SmoothMap(self.alignment, *domains, self.recipe.cost, self.settings, f, g, own_g)
 
     def _solve(self, target: Domain, cost: Floats) -> Solution:
         a, b, s = self.source.weights, target.weights, self.settings
@@ -148,7 +145,7 @@ class PlanFitter:
             for x in (self.source, self.target)
         )
         assert target.points is not None
-        metric = EMD(CloudGeometry(target.points, self.recipe.cost, 1.0), Options(None, None, 0.0))
+        metric = EMD(CloudGeometry(target.points, self.recipe.cost, 1.0), Options())
         metric.keeps_order, first = True, np.zeros(1, np.int64)
         results, plans = metric.plans(source, target, first, first)
         self.solves.append((int(results.n_iter[0]), True))
@@ -164,7 +161,7 @@ class PlanFitter:
                 self._plan(source._replace(labels=None)), source, source
             )
         return TableMap(
-            tuple(self.alignment), merge_duplicates(source, there), merge_duplicates(target, back)
+            self.alignment, merge_duplicates(source, there), merge_duplicates(target, back)
         )
 
 

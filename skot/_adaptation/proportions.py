@@ -11,7 +11,7 @@ from scipy import linalg
 from scipy.optimize import nnls
 from scipy.special import rel_entr, softmax
 
-from skot._adaptation.domains import FEW_FEATURES, Alignment, Domain
+from skot._adaptation.domains import Alignment, Domain, has_few_features
 from skot._adaptation.two_sample import energy_misfit, sampling_noise
 from skot._core.arrays import Floats
 
@@ -199,7 +199,7 @@ def changed_proportions(source: Domain, target: Domain, margin: float = 0.0) -> 
     # If even the best leaves the whole shape unexplained, the evidence is worth less.
     unexplained = mixture.whole_misfit(candidates[scores.argmin()]) / _EXPLAINED
     # With few features a rotation can pass for new proportions, and a plan can undo it.
-    may_be_turned = 1 < stretches.shape[1] <= FEW_FEATURES and unexplained > 1
+    may_be_turned = has_few_features(source.points) and unexplained > 1
     if may_be_turned and mixture.whole_misfit(own) < _FAR_BETTER * _EXPLAINED * unexplained:
         return None
     scores += _PER_UNEXPLAINED * np.log(max(unexplained, 1.0)) * changes

@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.neighbors import kneighbors_graph
 from sklearn.preprocessing import normalize
 
-from skot._adaptation.domains import Domain
+from skot._adaptation.domains import Domain, for_neighbours
 from skot._core.arrays import Floats
 from skot._core.units import cost_spread, power_of_two
 from skot._solvers.single import Solution
@@ -74,8 +74,7 @@ def propagation(
     if k == 0:
         return found
     offsets = (target.points - target.centre) / (target.radius or 1.0)
-    # With many features, directions from the centre make better neighbours than distances.
-    graph = kneighbors_graph(normalize(offsets) if offsets.shape[1] > 20 else offsets, k)
+    graph = kneighbors_graph(for_neighbours(offsets), k)
     graph = normalize(graph + graph.T, "l1")
     for _ in range(5):
         shares = (graph @ (by_class @ found.plan / target.weights).T).T

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from skot._adaptation.batches import Judge
+from skot._adaptation.batches import OriginFinder
 from skot._adaptation.domains import Domain
 from skot._adaptation.maps import Fitted
-from skot._adaptation.nearness import Scaled
+from skot._adaptation.nearness import ScaledRows
 from skot._core.arrays import Floats, Ints
 from skot._geometry.kernels import Workspace
 
@@ -27,17 +27,17 @@ class Sources:
     target: Floats
 
     @cached_property
-    def judge(self) -> Judge:
+    def origin_of(self) -> OriginFinder:
         """Tells which domain a batch comes from."""
-        return Judge(self.source, self.target)
+        return OriginFinder(self.source, self.target)
 
     @cached_property
-    def _examples(self) -> tuple[Scaled, Ints]:
+    def _examples(self) -> tuple[ScaledRows, Ints]:
         pooled = Domain(self.source, np.ones(len(self.source)), self.owner)
         each = max(1, _EXAMPLE_ROWS // len(self.maps))
         parts = [pooled.take(self.owner == k).sample(each) for k in range(len(self.maps))]
         rows, _, owners = map(np.concatenate, zip(*parts, strict=True))
-        return Scaled(
+        return ScaledRows(
             rows, parts[0].spreads + np.ptp([part.spreads for part in parts], axis=0)
         ), owners
 
@@ -46,7 +46,7 @@ class Sources:
         if len(self.maps) == 1:
             return self.maps[0].forward(X, workspace)
         if owner is None:
-            found = self.judge.source_rows.find(X)
+            found = self.origin_of.source_rows.find(X)
             owner = self.owner[found]
             if (new := found < 0).any():
                 scaled, owners = self._examples
@@ -55,14 +55,3 @@ class Sources:
         for k in np.unique(owner):
             out[owner == k] = self.maps[k].forward(X[owner == k], workspace)
         return out
-
-    def to_plain(self) -> dict[str, Any]:
-        """Return the stored form."""
-        arrays = {"owner": self.owner, "source": self.source, "target": self.target}
-        return {"maps": [fitted.to_plain() for fitted in self.maps], "names": self.names, **arrays}
-
-    @classmethod
-    def from_plain(cls, plain: dict[str, Any]) -> Sources:
-        """Invert `to_plain`."""
-        maps = list(map(Fitted.from_plain, plain["maps"]))
-        return cls(maps, plain["names"], plain["owner"], plain["source"], plain["target"])

@@ -94,10 +94,3 @@ def is_selection(source: Domain, target: Domain) -> bool:
         for d in (source, target)
     )
     return energy_misfit(*shapes) > _OTHER_SHAPE
-
-
-def nearest_others(points: Floats) -> tuple[Floats, Ints]:
-    """Return the distance from each row to its nearest other row, and which that is."""
-    distances = euclidean_distances(points, points, False)
-    np.fill_diagonal(distances, np.inf)
-    return distances.min(axis=1), distances.argmin(axis=1)

@@ -1,40 +1,16 @@
-"""What the estimators that keep a few centres share, and Lloyd's rounds."""
+"""What the estimators that keep a few centres share."""
 
-import math
-from collections.abc import Callable
-from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from skot._base.estimator import DistanceEstimator, TrainingRows
-from skot._base.space import Space
+from skot._base.estimator import DistanceEstimator
 from skot._core.arrays import Floats, Ints
-from skot._core.measures import Measures, join
-from skot._engine.collectors import Nearest
-from skot._engine.matrix import fill_matrix
-from skot._engine.search import Search, find_neighbors
-from skot._engine.tasks import Runner
+from skot._core.measures import Measures
 from skot._inputs.checks import check_weights
 from skot._inputs.labels import require_same_rows
-from skot._metrics import Prepared
-
-_SETTLED = 1e-4  # a round that lowers the objective by a smaller share is the last
-_FEW_CENTRES = 3  # solving against these takes less time than bounding them
-
-
-def nearest_centres(
-    centres: TrainingRows, rows: Prepared, runner: Runner, warns: bool = True
-) -> tuple[Ints, Floats]:
-    """Return each row's nearest centre, and its distance."""
-    index = centres.index if len(centres.measures) > _FEW_CENTRES else None
-    found, tally = find_neighbors(
-        Search(centres.space.metric, index, rows, centres.prepared, partial(Nearest, 1)), runner
-    )
-    if warns:
-        centres.space.warn_if_stopped(tally)
-    return found.indices, found.distances
+from skot._means.rounds import nearest_centres
+from skot._space.training import TrainingRows
 
 
 class CentreEstimator(DistanceEstimator):
@@ -52,89 +28,10 @@ class CentreEstimator(DistanceEstimator):
     def _keep_centres(self, training: TrainingRows, centres: Measures) -> Any:
         """Return them in the user's form."""
         space = training.space
-        self._keep(TrainingRows(Space(space.settled_parameters, centres, space.columns), centres))
+        self._keep(TrainingRows.like(space, centres))
         return space.for_user(centres)
 
     def _nearest(self, X: Any) -> tuple[Ints, Floats]:
         check_is_fitted(self)
         rows = self._read_queries(X)
         return nearest_centres(self._fitted, rows, self._runner(rows, self._fitted.prepared))
-
-
-class Clustering(NamedTuple):
-    """Centres, and the weighted sum of the rows' costs to their nearest."""
-
-    centres: list[Measures]
-    objective: float
-    n_rounds: int
-
-
-class Rounds:
-    """Alternates between assigning distinct, weighted rows and moving their centres."""
-
-    def __init__(self, rows: TrainingRows, weights: Floats, runner: Runner) -> None:
-        self.rows, self.weights, self.runner = rows, weights, runner._replace(verbose=0)
-        self.space = rows.space
-
-    def costs(self, members: Ints, centres: Measures) -> Floats:
-        """Return the costs from these rows to each of a few centres."""
-        metric, out = self.space.metric, np.empty((len(members), len(centres)))
-        own = (
-            self.rows.prepared
-            if len(members) == len(self.weights)
-            else self.rows.take(members).prepared
-        )
-        fill_matrix(metric, own, metric.prepare(centres), self.runner, out)
-        return metric.geometry.to_cost(out)
-
-    def seeds(self, n_clusters: int, random_state: Any) -> list[Measures]:
-        """Draw rows by greedy k-means++ (Arthur and Vassilvitskii 2007)."""
-        measures, everyone = self.rows.measures, np.arange(len(self.weights))
-        chosen: list[int] = []
-        nearest = np.full(len(everyone), np.inf)
-        for k in range(n_clusters):
-            odds = self.weights * nearest if k else self.weights.copy()
-            odds[chosen] = 0.0
-            odds = odds if odds.any() else self.weights
-            trials = random_state.choice(
-                everyone, 2 + int(math.log(n_clusters)) if k else 1, p=odds / odds.sum()
-            )
-            costs = np.minimum(self.costs(everyone, measures.take(trials)), nearest[:, None])
-            best = (self.weights @ costs).argmin()
-            chosen, nearest = [*chosen, trials[best]], costs[:, best]
-        return [measures.take(np.array([row])) for row in chosen]
-
-    def run(
-        self,
-        centres: list[Measures],
-        improve: Callable[[Ints, Measures, Floats], Measures],
-        most_rounds: int,
-    ) -> Clustering:
-        """``improve`` proposes a centre, given a cluster's members, its centre and their costs."""
-        objective, refused = math.inf, [np.empty(0, np.int64)] * len(centres)
-        for n_rounds in range(most_rounds + 1):
-            labels, distances = nearest_centres(
-                TrainingRows(self.space, join(centres)),
-                self.rows.prepared,
-                self.runner,
-                warns=False,
-            )
-            costs = self.space.geometry.to_cost(distances)
-            before, objective = objective, float(self.weights @ costs)
-            if n_rounds == most_rounds or objective >= before * (1 - _SETTLED):
-                break
-            neediest = iter(np.argsort(-self.weights * costs, kind="stable"))
-            for k, centre in enumerate(centres):
-                members = np.flatnonzero(labels == k)
-                if not members.size:  # an empty cluster takes the row that costs most
-                    centres[k] = self.rows.measures.take(np.array([next(neediest, 0)]))
-                elif not np.array_equal(members, refused[k]):
-                    proposal, weights = (
-                        improve(members, centre, costs[members]),
-                        self.weights[members],
-                    )
-                    if weights @ self.costs(members, proposal)[:, 0] < weights @ costs[members]:
-                        centres[k] = proposal
-                    else:
-                        refused[k] = members
-        return Clustering(centres, objective, n_rounds)

@@ -1,7 +1,12 @@
 """Parameter descriptions that several public docstrings share."""
 
+import inspect
 import re
 import textwrap
+from collections.abc import Callable
+from typing import Any
+
+from skot._space.parameters import JobParameters
 
 _SECTIONS = {
     "distance_parameters": """\
@@ -98,3 +103,13 @@ def with_shared_sections[T](documented: T) -> T:
         flags=re.MULTILINE,
     )
     return documented
+
+
+def with_job_parameters[F: Callable[..., Any]](function: F) -> F:
+    """List the declared parameters in a function's signature, in place of its ``**parameters``."""
+    signature = inspect.signature(function)
+    *own, _ = signature.parameters.values()
+    shared = inspect.signature(JobParameters).parameters.values()
+    own += [parameter for parameter in shared if parameter.name not in signature.parameters]
+    vars(function)["__signature__"] = signature.replace(parameters=own)
+    return with_shared_sections(function)

@@ -1,33 +1,35 @@
 """The search that the neighbours estimators share."""
 
 from collections.abc import Callable
+from dataclasses import KW_ONLY
 from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils import Tags
+from sklearn.utils._sparse import _align_api_if_sparse
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
-from skot._base.estimator import DistanceEstimator
+from skot._base.estimator import DistanceEstimator, declared
 from skot._core.arrays import Flags, Floats, Ints
 from skot._engine.collectors import Collector, Nearest, Neighbors
 from skot._engine.search import Search, find_neighbors, select_neighbors
 from skot._inputs.checks import check_choice, check_count
+from skot._inputs.declared import parameter
 from skot._inputs.labels import index_of, is_reordering
 from skot._inputs.rows import check_storage, is_named
 
 
+@declared
 class NeighborsBase(DistanceEstimator):
     """Fits an exact search, and answers queries with it."""
 
-    n_neighbors: int
-    algorithm: str
-    metric: str
+    n_neighbors: int = parameter(5, check_count)
+    _: KW_ONLY
+    algorithm: str = parameter("auto", check_choice, choices=("auto", "brute"))
 
     def _fit_search(self, X: Any) -> None:
-        check_count(self.n_neighbors, "n_neighbors")
-        check_choice(self.algorithm, "algorithm", ("auto", "brute"))
         if is_named(self.metric, "precomputed"):
             X = self._read_distances(X, reset=True)
             if X.shape[0] != X.shape[1]:
@@ -121,9 +123,8 @@ class NeighborsBase(DistanceEstimator):
         check_choice(mode, "mode", ("distance", "connectivity"))
         values = found.distances if mode == "distance" else np.ones(len(found.indices))
         indptr = np.concatenate([[0], found.counts.cumsum()])
-        return sparse.csr_matrix(
-            (values, found.indices, indptr), (len(found.counts), self.n_samples_fit_)
-        )
+        shape = len(found.counts), self.n_samples_fit_
+        return _align_api_if_sparse(sparse.csr_array((values, found.indices, indptr), shape))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,10 +1,10 @@
 """Lower bounds that let an exact search skip most pairs, and the choice among them."""
 
-from skot._bounds.bank import BankIndex
 from skot._bounds.base import Index
 from skot._bounds.clouds import CloudIndex
 from skot._bounds.divergence import DivergenceIndex
 from skot._bounds.documents import DocumentIndex
+from skot._bounds.potentials import PotentialIndex
 from skot._bounds.projections import LineIndex
 from skot._geometry import PointGeometry
 from skot._metrics import Metric, Prepared
@@ -56,4 +56,4 @@ def _exact_index(metric: Metric, exact: EMD, train: Prepared, tol: float) -> Ind
             return DocumentIndex(metric, exact, train, tol)
         if geometry.matrix is None:
             return CloudIndex(metric, exact, train, tol)
-    return BankIndex(metric, exact, train, tol)
+    return PotentialIndex(metric, exact, train, tol)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 
-from skot._bounds.witnesses import Frontier
+from skot._bounds.duals import Frontier
 from skot._core.arrays import Floats, Ints
 from skot._metrics import Metric, Prepared, Tally
 

@@ -1,6 +1,6 @@
 """Dual ascent between rows on shared bins, for the rows with the lowest bounds first.
 
-A query's costs are a slab in single precision: a row for each bin, and a column for each of the
+A query's costs are a table in single precision: a row for each bin, and a column for each of the
 query's entries. So a pair's costs are whole vectors, and need no gathering. Each near row's
 potential also bounds all the other rows, which spares most of them an ascent.
 """
@@ -44,11 +44,11 @@ _DONE = np.iinfo(np.int32).max
 _BAR = 1e24  # above any cost
 _FEW_COLUMNS = 0.7  # of a query's; leaving the rest out then saves more than gathering takes
 _COLD_ROOM, _WARM_ROOM = 0.5, 0.4
-_SHORTFALL = 1.05  # too low a guess needs the slab again, so this is more than is usual
+_SHORTFALL = 1.05  # too low a guess needs the costs again, so this is more than is usual
 _LANE = SINGLE_WIDTH - 1
 
 
-class Slab(NamedTuple):
+class QueryCosts(NamedTuple):
     """Some queries' costs, none above the true one. Each has whole vectors of columns."""
 
     cost: Singles
@@ -77,16 +77,16 @@ class _State(NamedTuple):
 
 
 def raise_by_ascent(
-    slab: Slab, train: Side, lower: Floats, limits: Floats, k: int, shares_potentials: bool
+    queries: QueryCosts, train: Side, lower: Floats, limits: Floats, k: int, shares_potentials: bool
 ) -> None:
     """Raise each query's bounds past its limit or its likely ``k``-th least cost, where they can.
 
-    ``lower`` has a row for each query, in the slab's unit. NaN marks the rows to leave out.
+    ``lower`` has a row for each query, in the costs' unit. NaN marks the rows to leave out.
     """
     n_bins, n_rows, n_blocks = (
-        len(slab.cost),
+        len(queries.cost),
         lower.shape[1],
-        int(np.diff(slab.first).max()) // SINGLE_WIDTH,
+        int(np.diff(queries.first).max()) // SINGLE_WIDTH,
     )
     height = min(int(np.diff(train.indptr).max()), MOST_POINTS) + 1
     groups = -(-n_rows // SINGLE_WIDTH**2) * SINGLE_WIDTH
@@ -108,7 +108,7 @@ def raise_by_ascent(
         least=np.empty(k),
         stop=stop_flag(),
     )
-    _raise_all(slab, train, lower, limits, state, new_ascent(height, n_blocks))
+    _raise_all(queries, train, lower, limits, state, new_ascent(height, n_blocks))
 
 
 @helper
@@ -157,12 +157,12 @@ def _by_potentials(train: Side, row: int, s: _State, count: int) -> float:
 
 @helper
 def _load_masses(
-    slab: Slab, first: int, width: int, train: Side, row: int, s: _State, pair: Ascent
+    queries: QueryCosts, first: int, width: int, train: Side, row: int, s: _State, pair: Ascent
 ) -> tuple[int, int]:
     """List the mass that must move. Return the numbers of the row's bins, and of the query's."""
     m = n = np.uint64(0)
     for j in range(0, width, SINGLE_WIDTH):
-        store(s.masses, j, load(slab.single_mass, first + j))
+        store(s.masses, j, load(queries.single_mass, first + j))
     for t in range(np.uint64(train.indptr[row]), np.uint64(train.indptr[row + 1])):
         j = s.column[train.bins[t]]  # past the query's columns, and without mass, if it has none
         net = train.weights[t] - s.own[train.bins[t]]
@@ -176,13 +176,17 @@ def _load_masses(
 
 
 @helper
-def _load_costs(slab: Slab, first: int, width: int, m: int, n: int, s: _State, pair: Ascent) -> int:
+def _load_costs(
+    queries: QueryCosts, first: int, width: int, m: int, n: int, s: _State, pair: Ascent
+) -> int:
     """Copy the pair's costs, without the empty columns if they are many. Return their width."""
     narrow = (n + _LANE) & ~_LANE
     if narrow > _FEW_COLUMNS * width:
         for i in range(np.uint64(m)):
             for j in range(0, width, SINGLE_WIDTH):
-                store(pair.cost, (j // SINGLE_WIDTH, i, 0), load(slab.cost, (s.bins[i], first + j)))
+                store(
+                    pair.cost, (j // SINGLE_WIDTH, i, 0), load(queries.cost, (s.bins[i], first + j))
+                )
     else:
         width = narrow
         for j in range(np.uint64(width)):
@@ -191,7 +195,7 @@ def _load_costs(slab: Slab, first: int, width: int, m: int, n: int, s: _State, p
         for block in range(width // SINGLE_WIDTH):
             columns = s.columns[block * SINGLE_WIDTH :]
             for i in range(np.uint64(m)):
-                costs = slab.cost[s.bins[i], first:]
+                costs = queries.cost[s.bins[i], first:]
                 for lane in range(SINGLE_WIDTH):
                     pair.cost[np.uint64(block), i, lane] = costs[columns[lane]]
     for j in range(0, width, SINGLE_WIDTH):
@@ -201,7 +205,7 @@ def _load_costs(slab: Slab, first: int, width: int, m: int, n: int, s: _State, p
 
 @helper
 def _ascend_to(
-    slab: Slab,
+    queries: QueryCosts,
     first: int,
     width: int,
     m: int,
@@ -212,7 +216,7 @@ def _ascend_to(
     pair: Ascent,
 ) -> float:
     """Start from the potential in this lane of the table, or else from the nearest partners."""
-    width = _load_costs(slab, first, width, m, n, s, pair)
+    width = _load_costs(queries, first, width, m, n, s, pair)
     for i in range(np.uint64(m)):
         if lane >= 0:
             pair.f[i] = s.table[s.bins[i], lane]
@@ -232,31 +236,31 @@ def _ascend_to(
 
 @helper
 def _keep_potential(
-    slab: Slab, first: int, width: int, size: int, s: _State, pair: Ascent, lane: int
+    queries: QueryCosts, first: int, width: int, size: int, s: _State, pair: Ascent, lane: int
 ) -> None:
     """Extend the ascent's potential to the query's bins, and from there to all bins."""
     own = extent = 0.0
     for j in range(0, width, SINGLE_WIDTH):
         g = splat(single(FAR))
         for i in range(size):
-            g = min(load(slab.cost, (s.bins[i], first + j)) - splat(pair.f[i]), g)
+            g = min(load(queries.cost, (s.bins[i], first + j)) - splat(pair.f[i]), g)
         store(s.g, j, g)
     for j in range(np.uint64(width)):
-        own, extent = own + slab.mass[np.uint64(first) + j] * s.g[j], max(extent, abs(s.g[j]))
-    for b in range(np.uint64(len(slab.cost))):
+        own, extent = own + queries.mass[np.uint64(first) + j] * s.g[j], max(extent, abs(s.g[j]))
+    for b in range(np.uint64(len(queries.cost))):
         least = splat(single(FAR))
         for j in range(0, width, SINGLE_WIDTH):
-            least = min(load(slab.cost, (b, first + j)) - load(s.g, j), least)
+            least = min(load(queries.cost, (b, first + j)) - load(s.g, j), least)
         f = min(smallest(least), MOST_PRICE)
-        s.table[b, lane] = f - abs(f) * _ROUNDING * (len(slab.cost) + 8)
-    s.table[len(slab.cost), lane] = own - extent * _ROUNDING * (len(slab.cost) + 8) - SLACK
+        s.table[b, lane] = f - abs(f) * _ROUNDING * (len(queries.cost) + 8)
+    s.table[len(queries.cost), lane] = own - extent * _ROUNDING * (len(queries.cost) + 8) - SLACK
 
 
 @helper
 def _raise_one(
-    slab: Slab, q: int, train: Side, lower: Floats, limit: float, s: _State, pair: Ascent
+    queries: QueryCosts, q: int, train: Side, lower: Floats, limit: float, s: _State, pair: Ascent
 ) -> None:
-    first, width, count = slab.first[q], slab.first[q + 1] - slab.first[q], plain(0)
+    first, width, count = queries.first[q], queries.first[q + 1] - queries.first[q], plain(0)
     while not s.stop[0]:
         row, goal = _lowest_row(s), guessed_limit(s.least, limit, _SHORTFALL)
         if row < 0 or lower[row] > goal:
@@ -268,25 +272,28 @@ def _raise_one(
         _set_key(s, row, _DONE)
         if train.indptr[row + 1] - train.indptr[row] >= len(s.bins):
             continue
-        m, n = _load_masses(slab, first, width, train, row, s, pair)
+        m, n = _load_masses(queries, first, width, train, row, s, pair)
         if m and n:
             lane = s.best_lane[row] if count else -1
-            bound = _ascend_to(slab, first, width, m, n, lane, goal, s, pair)
+            bound = _ascend_to(queries, first, width, m, n, lane, goal, s, pair)
             lower[row] = max(lower[row], bound)
             if len(s.table) and count < s.table.shape[1] and bound < goal:
-                _keep_potential(slab, first, width, m, s, pair, count)
+                _keep_potential(queries, first, width, m, s, pair, count)
                 count += 1
         remember(s.least, lower[row])
 
 
 @kernel
 def _raise_all(
-    slab: Slab, train: Side, lower: Floats, limits: Floats, s: _State, pair: Ascent
+    queries: QueryCosts, train: Side, lower: Floats, limits: Floats, s: _State, pair: Ascent
 ) -> None:
     for q in range(len(lower)):
-        columns = range(slab.first[q], slab.first[q + 1])
+        columns = range(queries.first[q], queries.first[q + 1])
         for j in columns:
-            s.column[slab.twin[j]], s.own[slab.twin[j]] = j - slab.first[q], slab.mass[j]
+            s.column[queries.twin[j]], s.own[queries.twin[j]] = (
+                j - queries.first[q],
+                queries.mass[j],
+            )
         for row in range(np.uint64(lower.shape[1])):
             s.keys[row], s.seen[row] = _key(lower[q, row], np.int64(row)), 0
         for block in range(len(s.block_keys)):
@@ -295,6 +302,6 @@ def _raise_all(
         if len(s.table):
             for lane in range(s.table.shape[1]):
                 s.table[-1, lane] = -np.inf
-        _raise_one(slab, q, train, lower[q], limits[q], s, pair)
+        _raise_one(queries, q, train, lower[q], limits[q], s, pair)
         for j in columns:
-            s.column[slab.twin[j]], s.own[slab.twin[j]] = len(s.masses) - 1, 0.0
+            s.column[queries.twin[j]], s.own[queries.twin[j]] = len(s.masses) - 1, 0.0

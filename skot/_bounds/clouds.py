@@ -1,15 +1,13 @@
 """Search bounds for clouds and large grids, whose costs are made when they are needed."""
 
-from typing import Any
-
 import numpy as np
 
 from skot._bounds.ascent import MOST_POINTS
 from skot._bounds.base import Probe
 from skot._bounds.cloud_ascent import AscentBound
+from skot._bounds.duals import DualBounds, Frontier, drop_beyond, exact_dual_bounds, new_dual_bounds
 from skot._bounds.projections import ProjectionBound
-from skot._bounds.screening import MANY_LEFT, WITNESSES_PER_ROUND, ExactIndex, ExactProbe
-from skot._bounds.witnesses import Frontier, Witnesses, drop_beyond, exact_witnesses, new_witnesses
+from skot._bounds.screening import DUALS_PER_ROUND, ExactIndex, ExactProbe
 from skot._core.arrays import Floats, Indices, Ints
 from skot._core.blocks import Side
 from skot._core.interrupts import check_stop
@@ -30,7 +28,7 @@ _TRIAL_ROWS, _WORTHWHILE_SHARE = 24, 0.15
 class CloudIndex(ExactIndex):
     """Bounds by projections, then by dual ascent, or else by solved pairs' potentials."""
 
-    least_batch = WITNESSES_PER_ROUND
+    least_batch = DUALS_PER_ROUND
 
     def __init__(self, metric: Metric, exact: EMD, train: Prepared, tol: float) -> None:
         super().__init__(metric, exact, train, tol)
@@ -65,29 +63,24 @@ class _CloudProbe(ExactProbe):
             return np.zeros((len(self.queries), len(self.train)))
         return self.index.bound(self.X.measures, self.queries) - self.margin
 
-    def refine(self, frontier: Frontier, limits: Floats, k: int) -> None:
-        self._guessed = np.full(len(limits), k > 0)
+    def ascend(self, frontier: Frontier, some: Ints, limits: Floats, k: int) -> None:
         drop_beyond(frontier, limits)
-        for q in np.flatnonzero(frontier.size) if self.index.ascent else ():
-            self._ascend(frontier, q, limits[q], k)
-
-    def _ascend(self, frontier: Frontier, q: Any, limit: float, k: int) -> None:
-        assert self.index.ascent
-        check_stop()
-        rows, lower = frontier.rows[q, : frontier.size[q]], frontier.lower[q, : frontier.size[q]]
-        query = self.X.measures.take(self.queries[q : q + 1])
-        lower += self.margin
-        self.index.ascent.raise_bounds(query, rows, lower, limit + self.margin, k)
-        lower -= self.margin
+        if (ascent := self.index.ascent) is None:
+            return
+        for q in some[frontier.size[some] > 0]:
+            check_stop()
+            rows, lower = (
+                frontier.rows[q, : frontier.size[q]],
+                frontier.lower[q, : frontier.size[q]],
+            )
+            query = self.X.measures.take(self.queries[q : q + 1])
+            lower += self.margin
+            ascent.raise_bounds(query, rows, lower, limits[q] + self.margin, k)
+            lower -= self.margin
 
     def tighten(self, frontier: Frontier, limits: Floats) -> None:
         if self.index.ascent:
-            # Where the guess at the limit was much too low, ascend again toward the real one.
-            for q in np.flatnonzero(
-                self._guessed & (limits < np.inf) & (frontier.size > MANY_LEFT)
-            ):
-                self._ascend(frontier, q, limits[q], 0)
-                self._guessed[q] = False
+            self.ascend_again(frontier, limits)
             return
         owners, potentials = self.latest
         for q in np.unique(owners):
@@ -96,28 +89,37 @@ class _CloudProbe(ExactProbe):
             if size > self.index.least_batch and limits[q] < np.inf and len(f):
                 self._raise(q, f, frontier.rows[q, :size], frontier.lower[q, :size], limits[q])
 
-    def _witnesses(self, q: int, f: Floats, Y: Measures, cols: Indices, slack: float) -> Witnesses:
+    def _dual_bounds(
+        self, q: int, f: Floats, Y: Measures, cols: Indices, slack: float
+    ) -> DualBounds:
         """Extend potentials on a query's bins to some bins of ``Y``."""
         index, X = self.index, self.X.measures
         (bins, a), geometry = X.side.row(self.queries[q]), index.geometry
-        out, loss_cost = new_witnesses(np.zeros(len(f), np.int64), len(cols)), index.exact.loss_cost
+        out, loss_cost = (
+            new_dual_bounds(np.zeros(len(f), np.int64), len(cols)),
+            index.exact.loss_cost,
+        )
         if geometry.norm and (len(a) > _MANY_POINTS or len(a) * len(cols) > _MOST_ARCS):
             g = np.minimum(geometry.point_costs(X, bins, Y, cols).c_transforms(f), loss_cost)
             out.g[:] = g - slack * abs(g).max(axis=1, keepdims=True)
             out.offset[:] = (f * (1 - slack * np.sign(f))) @ a
         else:
             cost = geometry.costs(geometry.places(X, bins), geometry.places(Y, cols))
-            exact_witnesses(cost, False, loss_cost, slack, Side.of_one_row(a), out.query, f, out)
+            exact_dual_bounds(cost, False, loss_cost, slack, Side.of_one_row(a), out.query, f, out)
         return out
 
     def _raise(self, q: int, f: Floats, rows: Ints, lower: Floats, limit: float) -> None:
         geometry, X, train = self.index.geometry, self.X.measures, self.train.measures
         bins, slack = X.side.row(self.queries[q])[0], self.index.slack
         if geometry.shares_bins and geometry.is_metric:
-            f = -self._witnesses(q, f, X, bins, 0.0).g  # mass that stayed put has no potential yet
+            f = -self._dual_bounds(
+                q, f, X, bins, 0.0
+            ).g  # mass that stayed put has no potential yet
         step = max(1, _ARCS_AT_ONCE * len(train) // (len(bins) * len(train.bins)))
         if self.index.fills_bins:  # so one transform serves all rows
-            found = self._witnesses(q, f, train, np.arange(geometry.n_bins, dtype=np.uint32), slack)
+            found = self._dual_bounds(
+                q, f, train, np.arange(geometry.n_bins, dtype=np.uint32), slack
+            )
             sums = train.take(rows).to_sparse(geometry.n_bins) @ found.g.T
             np.maximum(lower, (sums + found.offset).max(axis=1), out=lower)
             return
@@ -126,7 +128,7 @@ class _CloudProbe(ExactProbe):
             if start >= _TRIAL_ROWS and (lower[:start] > limit).mean() < _WORTHWHILE_SHARE:
                 return
             indptr, entries = train.entries(rows[start : start + step])
-            found = self._witnesses(q, f, train, train.bins[entries], slack)
+            found = self._dual_bounds(q, f, train, train.bins[entries], slack)
             sums = np.add.reduceat(found.g * train.weights[entries], indptr[:-1], axis=1)
             part = lower[start : start + step]
             np.maximum(part, (sums + found.offset[:, None]).max(axis=0), out=part)

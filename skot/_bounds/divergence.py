@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from skot._bounds.bank import apply_witnesses
 from skot._bounds.base import Index, Probe
-from skot._bounds.screening import is_witness
-from skot._bounds.witnesses import Frontier, entropic_witnesses, new_frontier, new_witnesses
+from skot._bounds.duals import Frontier, entropic_dual_bounds, new_dual_bounds, new_frontier
+from skot._bounds.potentials import apply_dual_bounds
+from skot._bounds.screening import gives_bound
 from skot._core.arrays import Floats, Ints
 from skot._core.lanes import aligned
 from skot._metrics import Prepared, Tally
@@ -33,7 +33,7 @@ class _DivergenceProbe(Probe):
 
     def solve(self, q: Ints, rows: Ints, limits: Floats) -> tuple[Floats, Tally]:
         results = self.metric.costs(self.X, self.train, self.queries[q], rows, potentials=True)
-        chosen = is_witness(q)
+        chosen = gives_bound(q)
         self._latest = q[chosen], results.left_potential[chosen]
         return results.values, Tally.of(results)
 
@@ -41,8 +41,8 @@ class _DivergenceProbe(Probe):
         metric, (q, f) = self.metric, self._latest
         cost, gibbs, i = metric.geometry.matrix, metric.whole_kernel, self.queries[q]
         assert cost is not None and gibbs is not None
-        found, scratch = new_witnesses(q, len(cost)), aligned(2, len(cost))
-        entropic_witnesses(
+        found, scratch = new_dual_bounds(q, len(cost)), aligned(2, len(cost))
+        entropic_dual_bounds(
             cost,
             gibbs.reshape(cost.shape),
             metric.settings.reg,
@@ -53,4 +53,4 @@ class _DivergenceProbe(Probe):
             found,
         )
         found.offset[:] -= self.X.summary.objective[i] / 2 + 2 * metric.accuracy
-        apply_witnesses(frontier, self.train, self.train.summary.objective / -2, found)
+        apply_dual_bounds(frontier, self.train, self.train.summary.objective / -2, found)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from skot._bounds.base import Probe
-from skot._bounds.screening import ExactIndex, SlabProbe
-from skot._bounds.slabs import Slabs
+from skot._bounds.query_costs import BinAscent
+from skot._bounds.screening import BinAscentProbe, ExactIndex
 from skot._core.arrays import Floats, Ints
 from skot._metrics.base import Metric, Prepared
 from skot._metrics.emd import EMD
@@ -17,11 +17,11 @@ class DocumentIndex(ExactIndex):
 
     def __init__(self, metric: Metric, exact: EMD, train: Prepared, tol: float) -> None:
         super().__init__(metric, exact, train, tol)
-        self.slabs = Slabs(exact, train.measures)
+        self.bin_ascent = BinAscent(exact, train.measures)
 
     def probe(self, X: Prepared, queries: Ints) -> Probe:
-        assert self.slabs
-        too_wide = len(self.slabs.bins) * X.measures.sizes[queries].max() > _MOST_ARCS
+        assert self.bin_ascent
+        too_wide = len(self.bin_ascent.bins) * X.measures.sizes[queries].max() > _MOST_ARCS
         return _UnboundedProbe(self, X, queries) if too_wide else _DocumentProbe(self, X, queries)
 
 
@@ -30,6 +30,6 @@ class _UnboundedProbe(Probe):
         return np.zeros((len(self.queries), len(self.train)))
 
 
-class _DocumentProbe(SlabProbe):
+class _DocumentProbe(BinAscentProbe):
     def first_bounds(self) -> Floats:
         return np.full((len(self.queries), len(self.train)), -self.margin)

@@ -3,28 +3,28 @@
 import numpy as np
 
 from skot._bounds.base import Index, Probe
-from skot._bounds.slabs import Slabs
-from skot._bounds.witnesses import Frontier
+from skot._bounds.duals import Frontier
+from skot._bounds.query_costs import BinAscent
 from skot._core.arrays import Flags, Floats, Ints
 from skot._metrics.base import Metric, Prepared, Tally
 from skot._metrics.emd import EMD
 from skot._solvers.problem import ROUNDING, Results
 
-WITNESSES_PER_ROUND = 8
-MANY_LEFT = 16  # candidates; so many show that the guess at a limit was too low
+DUALS_PER_ROUND = 8
+_MANY_LEFT = 16  # candidates; so many show that the guess at a limit was too low
 
 
-def is_witness(q: Ints) -> Flags:
+def gives_bound(q: Ints) -> Flags:
     """Mark each query's first few pairs. Bounds from more would cost more than they save."""
     chosen = np.ones(len(q), bool)
-    chosen[WITNESSES_PER_ROUND:] = q[WITNESSES_PER_ROUND:] != q[:-WITNESSES_PER_ROUND]
+    chosen[DUALS_PER_ROUND:] = q[DUALS_PER_ROUND:] != q[:-DUALS_PER_ROUND]
     return chosen
 
 
 class ExactIndex(Index):
     """Bounds ``exact``, and so any plan that misses its marginals by at most ``tol``."""
 
-    slabs: Slabs | None = None
+    bin_ascent: BinAscent | None = None
 
     def __init__(self, metric: Metric, exact: EMD, train: Prepared, tol: float) -> None:
         super().__init__(metric, train)
@@ -48,6 +48,20 @@ class ExactProbe(Probe):
         super().__init__(index, X, queries)
         self.margin = index.margin(X)
 
+    def refine(self, frontier: Frontier, limits: Floats, k: int) -> None:
+        self._has_guessed = np.full(len(limits), k > 0)
+        self.ascend(frontier, np.arange(len(limits)), limits, k)
+
+    def ascend(self, frontier: Frontier, some: Ints, limits: Floats, k: int) -> None:
+        """Raise some queries' bounds by dual ascent, to the limit or a guess at the k-th cost."""
+
+    def ascend_again(self, frontier: Frontier, limits: Floats) -> None:
+        """Where the guess was much too low, ascend once more toward the real limit."""
+        some = np.flatnonzero(self._has_guessed & (limits < np.inf) & (frontier.size > _MANY_LEFT))
+        if some.size:
+            self._has_guessed[some] = False
+            self.ascend(frontier, some, limits, 0)
+
     def solve_exactly(self, q: Ints, rows: Ints) -> Results:
         """Solve pairs exactly, and keep their potentials for `tighten`."""
         results = self.index.exact.solve_net(
@@ -57,7 +71,7 @@ class ExactProbe(Probe):
         return results
 
     def solve(self, q: Ints, rows: Ints, limits: Floats) -> tuple[Floats, Tally]:
-        chosen = is_witness(q)
+        chosen = gives_bound(q)
         results = self.solve_exactly(q[chosen], rows[chosen])
         costs, tally, pending = np.full(len(q), np.inf), Tally.of(results), ~chosen
         if self.metric is self.index.exact:
@@ -70,32 +84,33 @@ class ExactProbe(Probe):
         return costs, tally
 
 
-class SlabProbe(ExactProbe):
+class BinAscentProbe(ExactProbe):
     """Raises bounds by dual ascent before any solve, and again if the limit is past its guess."""
 
-    def refine(self, frontier: Frontier, limits: Floats, k: int) -> None:
-        self._guessed = np.full(len(limits), k > 0)
-        self._ascend(self.queries, frontier.lower, limits, k)
+    def ascend(self, frontier: Frontier, some: Ints, limits: Floats, k: int) -> None:
+        if (frontier.size == len(self.train)).all():  # so the rows are all still in their order
+            self._ascend(self.queries, frontier.lower, limits, k)
+            return
+        is_open = np.arange(len(self.train)) < frontier.size[some, None]
+        q, place = np.nonzero(is_open)
+        rows, lower = frontier.rows[some[q], place], np.full(is_open.shape, np.nan)
+        lower[q, rows] = frontier.lower[some[q], place]
+        self._ascend(self.queries[some], lower, limits[some], k)
+        frontier.lower[some[q], place] = lower[q, rows]
 
     def _ascend(self, queries: Ints, lower: Floats, limits: Floats, k: int) -> None:
-        assert self.index.slabs
+        assert self.index.bin_ascent
         if self.margin == 0:
-            self.index.slabs.raise_bounds(self.X.measures, queries, lower, limits, k)
+            self.index.bin_ascent.raise_bounds(self.X.measures, queries, lower, limits, k)
         elif self.margin < np.inf:
             lower += self.margin
-            self.index.slabs.raise_bounds(self.X.measures, queries, lower, limits + self.margin, k)
+            self.index.bin_ascent.raise_bounds(
+                self.X.measures, queries, lower, limits + self.margin, k
+            )
             lower -= self.margin
 
     def solve(self, q: Ints, rows: Ints, limits: Floats) -> tuple[Floats, Tally]:
         return Probe.solve(self, q, rows, limits)  # ascent has done what an exact solve would
 
     def tighten(self, frontier: Frontier, limits: Floats) -> None:
-        again = np.flatnonzero(self._guessed & (limits < np.inf) & (frontier.size > MANY_LEFT))
-        if again.size:
-            self._guessed[again] = False
-            is_open = np.arange(len(self.train)) < frontier.size[again, None]
-            q, place = np.nonzero(is_open)
-            rows, lower = frontier.rows[again[q], place], np.full(is_open.shape, np.nan)
-            lower[q, rows] = frontier.lower[again[q], place]
-            self._ascend(self.queries[again], lower, limits[again], 0)
-            frontier.lower[again[q], place] = lower[q, rows]
+        self.ascend_again(frontier, limits)

@@ -45,7 +45,7 @@ class ImageRecipe(NamedTuple):
     is_plain: bool
     centre: float
     spread: float
-    reduction: tuple = ()
+    reduction: Any = None  # a `Reduction`, once the rest is known
 
     @classmethod
     def fit(
@@ -71,7 +71,7 @@ class ImageRecipe(NamedTuple):
         recipe = cls((height, width), is_plain, centre, spread)
         parts = [recipe._cells(images)[2:] for _, images in chunks(stacks)]
         windows, tones = map(np.concatenate, zip(*parts, strict=True))
-        return recipe._replace(reduction=tuple(Reduction.fit(windows, tones, 1.0, n_components)))
+        return recipe._replace(reduction=Reduction.fit(windows, tones, 1.0, n_components))
 
     @property
     def _weights(self) -> _Weights:
@@ -114,9 +114,7 @@ class ImageRecipe(NamedTuple):
     def describe(self, images: Floats, weight: float) -> tuple[Floats, Floats, Ints]:
         """Return the points, their masses, and how many each image has."""
         kept, masses, windows, tones = self._cells(images)
-        descriptions = Reduction(*self.reduction)(windows, tones) * (
-            weight * self._weights.description
-        )
+        descriptions = self.reduction(windows, tones) * (weight * self._weights.description)
         return np.column_stack([*np.nonzero(kept)[1:], descriptions]), masses, kept.sum(axis=(1, 2))
 
 

@@ -27,7 +27,7 @@ class SeriesRecipe(NamedTuple):
     spread: Floats
     n_steps: int
     duration: float
-    reduction: tuple
+    reduction: Reduction
 
     @classmethod
     def fit(cls, stacks: list[Stack], n_steps: int | None, n_components: int) -> SeriesRecipe:
@@ -41,7 +41,7 @@ class SeriesRecipe(NamedTuple):
             [_windows(resampled(x[None], 1, min(len(x), n_steps))) for x in samples]
         )
         reduction = Reduction.fit(windows, windows[:, :0], 0.5, n_components)
-        return cls(centre, spread, n_steps, duration, tuple(reduction))
+        return cls(centre, spread, n_steps, duration, reduction)
 
     def describe(self, series: Floats, weight: float) -> tuple[Floats, Floats, Ints]:
         """Return the points, their masses, and how many each series has."""
@@ -55,7 +55,7 @@ class SeriesRecipe(NamedTuple):
             [
                 np.tile((np.arange(n_steps) + 0.5) * (self.duration / n_steps), n_series),
                 values.reshape(-1, n_channels) * (_VALUE / math.sqrt(n_channels)),
-                Reduction(*self.reduction)(windows, windows[:, :0]) * weight,
+                self.reduction(windows, windows[:, :0]) * weight,
             ]
         )
         return points, np.ones(len(points)), np.full(n_series, n_steps)

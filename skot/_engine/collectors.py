@@ -39,6 +39,8 @@ class Collector(Protocol):
 
     #: How many rows a query must meet before its limit is finite.
     needed: int
+    #: What is asked for, in plain values.
+    request: tuple
 
     @property
     def limits(self) -> Floats:
@@ -56,6 +58,7 @@ class Nearest:
 
     def __init__(self, k: int, n_queries: int) -> None:
         self.needed = k
+        self.request: tuple = "nearest", k
         self._distances = np.full((n_queries, k), np.inf)
         self._rows = np.full((n_queries, k), np.iinfo(np.int64).max)
 
@@ -80,6 +83,7 @@ class Within:
     needed = 0
 
     def __init__(self, radius: float, n_queries: int) -> None:
+        self.request: tuple = "within", radius
         self.limits = np.full(n_queries, float(radius))
         self._parts = [(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))]
 

@@ -2,7 +2,7 @@
 
 import math
 
-from skot._bounds.witnesses import Frontier
+from skot._bounds.duals import Frontier
 from skot._core.arrays import Floats, Ints
 from skot._core.jit import helper, kernel
 

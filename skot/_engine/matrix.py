@@ -57,7 +57,11 @@ def fill_matrix(metric: Metric, X: Prepared, Y: Prepared, runner: Runner, out: F
 
     total = Tally()
     results = runner.map(
-        solve_tile, job, tiles(), len(row_spans) * len(col_spans) - skipped, job.mirrored
+        solve_tile,
+        job,
+        tiles(),
+        len(row_spans) * len(col_spans) - skipped,
+        ("matrix", job.mirrored),
     )
     with closing(results):  # so that an interruption here also stops the workers
         for (values, tally), (rows, cols) in zip(results, tiles(), strict=True):

@@ -8,8 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from skot._bounds.base import Index
-from skot._bounds.witnesses import drop_beyond, new_frontier
-from skot._core.arrays import Flags, Ints
+from skot._bounds.duals import drop_beyond, new_frontier
+from skot._core.arrays import Flags, Floats, Ints
 from skot._engine.collectors import Collector, Neighbors, has_room, require_room
 from skot._engine.heaps import take_lowest
 from skot._engine.matrix import spans
@@ -58,10 +58,9 @@ def find_neighbors(search: Search, runner: Runner) -> tuple[Neighbors, Tally]:
     workers = runner.n_workers
     n_tiles = workers * math.ceil(n_queries / (workers * max(1, most)))
     tiles = spans(n_queries, math.ceil(n_queries / n_tiles))
-    parts, tallies = zip(
-        *runner.map(_search_tile, search, tiles, len(tiles), search.collector), strict=True
-    )
-    return Neighbors(*map(np.concatenate, zip(*parts, strict=True))), sum(tallies, Tally())
+    results = runner.map(_search_tile, search, tiles, len(tiles), search.collector(0).request)
+    *parts, tallies = zip(*results, strict=True)
+    return Neighbors(*map(np.concatenate, parts)), sum(tallies, Tally())
 
 
 def _check_result_size(search: Search) -> None:
@@ -71,7 +70,7 @@ def _check_result_size(search: Search) -> None:
         require_room(n_queries * k)
     elif n_queries > _TRIAL_QUERIES and not has_room(n_queries * len(search.train)):
         trials = np.random.default_rng(0).integers(n_queries, size=_TRIAL_QUERIES).tolist()
-        counts = [_search_tile(search, range(q, q + 1))[0].counts[0] for q in trials]
+        counts = [_search_tile(search, range(q, q + 1))[0][0] for q in trials]
         require_room(n_queries * float(np.mean(counts)))
 
 
@@ -90,11 +89,12 @@ def select_neighbors(distances: Any, collector: Callable[[int], Collector]) -> N
     return found.result()
 
 
-def _search_tile(search: Search, tile: range) -> tuple[Neighbors, Tally]:
+def _search_tile(search: Search, tile: range) -> tuple[Ints, Ints, Floats, Tally]:
+    """Return the fields of the tile's `Neighbors`, and the work done."""
     queries, found = np.arange(tile.start, tile.stop), search.collector(len(tile))
     if search.bounds is None:
         tally = _scan(search, found, queries, np.broadcast_to(True, (len(tile), len(search.train))))
-        return found.result(), tally
+        return *found.result(), tally
     # Bounds say nothing of empty rows, whose distances need no solve.
     filled = search.queries.measures.sizes[queries] > 0
     unsolved = ~filled[:, None] | (search.train.measures.sizes == 0)
@@ -104,7 +104,7 @@ def _search_tile(search: Search, tile: range) -> tuple[Neighbors, Tally]:
             search, search.bounds, found, queries, np.flatnonzero(filled), unsolved
         )
     tally += _scan(search, found, queries, unsolved)
-    return found.result(), tally
+    return *found.result(), tally
 
 
 def _scan(search: Search, found: Collector, queries: Ints, wanted: Flags) -> Tally:

@@ -18,22 +18,22 @@ from tqdm.auto import tqdm
 
 from skot._core.interrupts import under_flag
 from skot._engine.blas import one_blas_thread
-from skot._engine.cache import remembered
 
 _TILES_PER_WORKER = 16  # held at once, under a backend that returns only whole lists
 
 
 class Runner(NamedTuple):
-    """How to run tiles. ``fingerprint`` identifies the distances, if they are cached."""
+    """How to run tiles. ``remember`` makes a function keep the tiles of a request on disk."""
 
     n_jobs: int | None
     verbose: int
     memory: Any
-    fingerprint: str | None = None
+    remember: Callable[..., Callable[..., Any]] | None = None
 
     @classmethod
-    def checked(cls, n_jobs: Any, verbose: Any, memory: Any) -> Runner:
-        """Check the parameters as scikit-learn defines them."""
+    def of(cls, given: Any) -> Runner:
+        """Check an estimator's or a call's parameters, as scikit-learn defines them."""
+        n_jobs, verbose, memory = given.n_jobs, given.verbose, getattr(given, "memory", None)
         if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
             raise ValueError(f"n_jobs must be a non-zero integer or None, not {n_jobs!r}.")
         if not isinstance(verbose, Integral | np.bool_):
@@ -41,12 +41,6 @@ class Runner(NamedTuple):
         if memory is not None:
             memory = check_memory(os.fspath(memory) if isinstance(memory, os.PathLike) else memory)
         return cls(None if n_jobs is None else int(n_jobs), int(verbose), memory)
-
-    def keyed(self, fingerprint: Callable[[], str]) -> Runner:
-        """Say which distances the tiles hold. That is worked out only for a cache."""
-        if getattr(self.memory, "location", None) is None:
-            return self
-        return self._replace(fingerprint=fingerprint())
 
     @property
     def n_workers(self) -> int:
@@ -75,12 +69,15 @@ class Runner(NamedTuple):
             yield run
 
     def map[T](
-        self, work: Callable[..., T], shared: Any, tiles: Iterable[Any], n_tiles: int, variant: Any
+        self,
+        work: Callable[..., T],
+        shared: Any,
+        tiles: Iterable[Any],
+        n_tiles: int,
+        request: tuple = (),
     ) -> Generator[T]:
-        """Yield ``work(shared, tile)`` in order. ``variant`` joins the cache's key."""
-        if self.fingerprint is not None:
-            digest = joblib.hash((self.fingerprint, work.__name__, variant), "sha1")
-            work = partial(remembered, self.memory, digest, work)
+        """Yield ``work(shared, tile)`` in order. ``request`` tells a cache what the work is."""
+        work = self.remember(work, request) if self.remember else work
         n_workers = self.n_workers if n_tiles > 1 else 1
         backend = get_active_backend(prefer="threads")[0]
         if n_workers > 1 and not getattr(backend, "uses_threads", False):

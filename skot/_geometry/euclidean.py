@@ -1,5 +1,7 @@
 """Euclidean distances, as fast as a matrix product but free of its cancellation."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from skot._core.arrays import Floats, Indices, Ints
@@ -17,14 +19,24 @@ def euclidean_distances(x: Floats, y: Floats, squared: bool) -> Floats:
     return paired_distances(x, places, ends[:1], y, places, ends[1:], squared)
 
 
-def nearest_points(x: Floats, y: Floats) -> Ints:
-    """Return the nearest of ``y`` to each of ``x``, in little memory."""
-    step, nearest = max(_LEAST_ROWS, _TILE_ARCS // len(y)), np.empty(len(x), np.int64)
+class NearestPoints(NamedTuple):
+    """Each point's nearest partner, and how far that is."""
+
+    indices: Ints
+    distances: Floats
+
+
+def nearest_points(x: Floats, y: Floats | None = None) -> NearestPoints:
+    """Find the nearest of ``y`` to each of ``x``, or else the nearest other, in little memory."""
+    others, out = x if y is None else y, NearestPoints(np.empty(len(x), np.int64), np.empty(len(x)))
+    step = max(_LEAST_ROWS, _TILE_ARCS // len(others))
     for first in range(0, len(x), step):
-        nearest[first : first + step] = euclidean_distances(
-            x[first : first + step], y, True
-        ).argmin(axis=1)
-    return nearest
+        squares = euclidean_distances(x[(rows := slice(first, first + step))], others, True)
+        if y is None:
+            np.fill_diagonal(squares[:, first:], np.inf)
+        out.indices[rows] = nearest = squares.argmin(axis=1)
+        out.distances[rows] = np.sqrt(squares[np.arange(len(nearest)), nearest])
+    return out
 
 
 def paired_distances(

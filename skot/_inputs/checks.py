@@ -21,34 +21,37 @@ _LIBRARIES = tuple(
 )
 
 
-def check_number(value: Any, name: str, *, zero: bool = False, optional: bool = False) -> None:
+def check_number(value: Any, name: str, *, zero: bool = False, optional: bool = False) -> Any:
     """Require a finite number above 0, or with ``zero``, at least 0."""
     if optional and value is None:
-        return
+        return None
     is_number = isinstance(value, Real) and not isinstance(value, bool)
     if not (is_number and (0 < value < math.inf or (zero and value == 0))):
         kind = ("a non-negative" if zero else "a positive") + " finite number"
         raise ValueError(
             f"{name} must be {kind}{' or None' * optional}, not {reprlib.repr(value)}."
         )
+    return float(value)
 
 
-def check_count(value: Any, name: str, *, optional: bool = False) -> None:
+def check_count(value: Any, name: str, *, optional: bool = False) -> Any:
     """Require an integer of at least 1."""
     if optional and value is None:
-        return
+        return None
     if not isinstance(value, Integral) or isinstance(value, bool) or not 1 <= int(value) < 2**62:
         raise ValueError(
             f"{name} must be a positive integer{' or None' * optional}, not {reprlib.repr(value)}."
         )
+    return int(value)
 
 
-def check_choice(value: Any, name: str, choices: Collection[Any]) -> None:
-    """Require one of a few names or flags."""
+def check_choice(value: Any, name: str, choices: Collection[Any] = (True, False)) -> Any:
+    """Require one of a few names, or by default a flag."""
     if not isinstance(value, str | bool | np.bool_) or value not in choices:
         raise ValueError(
             f"{name} must be one of {', '.join(map(repr, choices))}, not {reprlib.repr(value)}."
         )
+    return str(value) if isinstance(value, str) else bool(value)
 
 
 def as_floats(values: Any, name: str) -> Floats:

@@ -20,13 +20,13 @@ _MOST_PAIRS_PER_TILE = 2**16
 
 
 class Options(NamedTuple):
-    """The users' settings for metrics. Each metric reads those that it needs."""
+    """The users' parameters that metrics read, filled in by their names."""
 
-    reg: float | None
-    max_iter: int | None
-    tol: float
+    reg: float | None = None
+    max_iter: int | None = None
+    tol: float = 0.0
     n_projections: int = 1
-    seed: int = 0
+    random_state: int = 0
     regularizer: Regularizer | None = None  # None is the entropy
     device: Device = Device()
     max_cost: float | None = None

@@ -26,7 +26,7 @@ class TransportLoss:
         self.soft = np.flatnonzero(np.count_nonzero(targets, axis=1) > 1)
         # Against a single class the plan is forced, and the loss is linear.
         self.slopes, self.targets = targets @ cost.T, pack_rows(targets[self.soft])
-        options = Options(reg=min(reg, _MOST_REG), max_iter=None, tol=_TOL)
+        options = Options(reg=min(reg, _MOST_REG), tol=_TOL)
         self.metric = Objective(MatrixGeometry(cost, 1.0), options)
 
     def __call__(self, predictions: Floats) -> tuple[Floats, Floats]:

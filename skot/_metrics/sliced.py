@@ -25,7 +25,7 @@ class Sliced(Metric):
         # The legacy generator's stream never changes, so a stored seed keeps its directions.
         shape = self.geometry.points.shape[1], options.n_projections
         require_memory(3 * shape[0] * shape[1], "The directions", "Lower n_projections.")
-        normals = np.random.RandomState(options.seed).standard_normal(shape)
+        normals = np.random.RandomState(options.random_state).standard_normal(shape)
         self.directions = (normals / np.linalg.norm(normals, axis=0)).T.copy()
 
     def prepare(self, measures: Measures) -> Prepared:

@@ -48,7 +48,7 @@ class StoredKernel(Kernel, Protocol):
         """Return ``<P, C>`` for each plan."""
 
 
-class Scaled(NamedTuple):
+class ScaledPlans(NamedTuple):
     """The plans ``u[k, :, None] * K * v[k]``, whose row sums are exact."""
 
     u: Any
@@ -120,13 +120,13 @@ def _adapt(relaxation: Floats, progress: Floats) -> None:
 @np.errstate(all="ignore")  # a pair that leaves the range gets a status
 def scale_batch(
     domain: Scalings, a: Any, b: Any, v: Any, schedule: Schedule, noise: float = 0.0
-) -> Scaled:
+) -> ScaledPlans:
     """Sweep from ``v``. Each pair leaves the batch once a test finds its error below ``tol``.
 
     It also leaves, unfinished, if an error below the kernel's ``noise`` has stopped falling.
     """
     xp, device, n_pairs = domain.xp, domain.device, len(a)
-    out = Scaled(xp.empty_like(a), xp.empty_like(b), *np.zeros((2, n_pairs), np.int64))
+    out = ScaledPlans(xp.empty_like(a), xp.empty_like(b), *np.zeros((2, n_pairs), np.int64))
     active, relaxation = np.arange(n_pairs), np.full(n_pairs, schedule.relaxation)
     u, earlier_error, omega, sound = a, np.zeros(n_pairs), None, True
     for sweep in range(1, schedule.max_sweeps + 1):

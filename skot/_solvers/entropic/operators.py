@@ -9,7 +9,7 @@ import numpy as np
 from skot._solvers.entropic.batched import (
     Kernel,
     LogScalings,
-    Scaled,
+    ScaledPlans,
     Scalings,
     StoredKernel,
     scale_batch,
@@ -29,7 +29,7 @@ def _floored(masses: Any, settings: Settings, xp: Any) -> Any:
     return xp.where(masses < least, least, masses)
 
 
-def _results(kernel: Kernel, a: Any, b: Any, logs: Scaled, potentials: bool) -> Results:
+def _results(kernel: Kernel, a: Any, b: Any, logs: ScaledPlans, potentials: bool) -> Results:
     """Report the objective, and if wanted the potentials, which are 0 on empty bins."""
     device, xp = kernel.device, kernel.device.xp
     f, g = (
@@ -120,5 +120,5 @@ def solve_symmetric(
             break
         log_u = log_u + _SYMMETRIC_STEP * (log_a - sums - log_u)
     return _results(
-        kernel, a, a, Scaled(log_u, log_u, np.array([n_iter]), np.array([status])), True
+        kernel, a, a, ScaledPlans(log_u, log_u, np.array([n_iter]), np.array([status])), True
     )

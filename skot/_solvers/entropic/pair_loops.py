@@ -22,7 +22,7 @@ class Request(NamedTuple):
     least_mass: float
 
 
-class Slab(NamedTuple):
+class GatheredKernel(NamedTuple):
     """Rows of the shared kernel, gathered on one pair's columns and kept for the next."""
 
     shared: Floats
@@ -103,12 +103,12 @@ def _fit_rows(s: Scaling, m: int) -> None:
 
 
 @helper
-def load_onto_slab(
+def gather_pair(
     block: Block,
     pairs: Pairs,
     k: int,
     request: Request,
-    slab: Slab,
+    gathered: GatheredKernel,
     s: Scaling,
     f: Dual,
     g: Dual,
@@ -125,25 +125,25 @@ def load_onto_slab(
     m = _load_row(rows, x, request.least_mass, s.a, f.offset)
     for i in range(m):
         slot = s.slot[i] = rows.bins[rows.indptr[x] + i]
-        if slab.owner[slot] != columns:
-            slab.owner[slot] = columns
+        if gathered.owner[slot] != columns:
+            gathered.owner[slot] = columns
             for j in range(padded(n)):
                 arc = f.offset[i] + g.offset[j]
-                s.kernel[slot, j] = slab.shared[arc]
-                slab.weighted[slot, j] = slab.shared[arc] * block.cost[arc]
-            if len(slab.rough.kernel):
-                copy_row(slab.rough, slot, s.kernel[slot], n)
+                s.kernel[slot, j] = gathered.shared[arc]
+                gathered.weighted[slot, j] = gathered.shared[arc] * block.cost[arc]
+            if len(gathered.rough.kernel):
+                copy_row(gathered.rough, slot, s.kernel[slot], n)
     for i in range(m, m + WIDTH):
         s.slot[i] = s.slot[0]
     return m, n, columns
 
 
 @helper
-def cost_on_slab(slab: Slab, s: Scaling, m: int, n: int) -> float:
+def gathered_cost(gathered: GatheredKernel, s: Scaling, m: int, n: int) -> float:
     """Return the transport cost of the plan in ``s``."""
     value = splat(0.0)
     for i in range(0, m, WIDTH):
-        value = fma(load(s.u, i), row_products(slab.weighted, s.slot, i, s.v, n), value)
+        value = fma(load(s.u, i), row_products(gathered.weighted, s.slot, i, s.v, n), value)
     return total(value)
 
 
@@ -154,7 +154,7 @@ def solve_on_shared_kernel(
     order: Ints,
     schedule: Schedule,
     request: Request,
-    slab: Slab,
+    gathered: GatheredKernel,
     s: Scaling,
     f: Dual,
     g: Dual,
@@ -163,19 +163,19 @@ def solve_on_shared_kernel(
     """Scale ``exp(-cost / reg)`` itself. ``order`` should group pairs by their columns."""
     columns, n = plain(-1), plain(0)
     for k in order:
-        m, n, columns = load_onto_slab(block, pairs, k, request, slab, s, f, g, n, columns)
+        m, n, columns = gather_pair(block, pairs, k, request, gathered, s, f, g, n, columns)
         for j in range(padded(n)):
-            s.v[j] = s.b[j] * slab.start[g.offset[j]] if slab.start.size else s.b[j]
-        if request.textbook and not slab.start.size:
+            s.v[j] = s.b[j] * gathered.start[g.offset[j]] if gathered.start.size else s.b[j]
+        if request.textbook and not gathered.start.size:
             for j in range(n):
                 column_sum = 0.0
                 for i in range(m):
                     column_sum += s.kernel[s.slot[i], j]
                 s.v[j] = s.b[j] / column_sum if column_sum >= SMALLEST_SUM else math.nan
         done, relaxation = 0, schedule.relaxation
-        if len(slab.rough.kernel):
+        if len(gathered.rough.kernel):
             done, relaxation = approach(
-                slab.rough, s, m, n, schedule.max_sweeps, schedule.tol, relaxation
+                gathered.rough, s, m, n, schedule.max_sweeps, schedule.tol, relaxation
             )
         status, more, _ = iterate(s, m, n, schedule.max_sweeps - done, schedule.tol, relaxation)
         out.status[k], out.n_iter[k] = status, done + more
@@ -185,7 +185,7 @@ def solve_on_shared_kernel(
         if request.objective or out.left_potential.size:
             out.values[k] = _finish(s, f, g, m, n, schedule.reg, pairs.swapped[k], out, k)
         if not request.objective:
-            out.values[k] = cost_on_slab(slab, s, m, n)
+            out.values[k] = gathered_cost(gathered, s, m, n)
 
 
 @kernel

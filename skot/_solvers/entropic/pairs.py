@@ -11,7 +11,11 @@ from skot._core.interrupts import run_stoppably
 from skot._core.lanes import WIDTH, aligned
 from skot._solvers.entropic.log_domain import Dual, Schedule
 from skot._solvers.entropic.newton import new_newton
-from skot._solvers.entropic.pair_loops import Slab, solve_from_potentials, solve_on_shared_kernel
+from skot._solvers.entropic.pair_loops import (
+    GatheredKernel,
+    solve_from_potentials,
+    solve_on_shared_kernel,
+)
 from skot._solvers.entropic.rough import new_rough
 from skot._solvers.entropic.scaling import SMALLEST_SUM, Scaling, new_scaling
 from skot._solvers.entropic.settings import SWEEPS_BEFORE_NEWTON, Method, Settings
@@ -30,13 +34,13 @@ def new_duals(m: int, n: int) -> tuple[Dual, Dual]:
     return f, g
 
 
-def new_slab(
+def new_gathered_kernel(
     block: Block, pairs: Pairs, shared: Floats, first_scale: Floats, is_rough: bool
-) -> tuple[Ints, Slab, Scaling]:
+) -> tuple[Ints, GatheredKernel, Scaling]:
     """Allocate for solves on a shared kernel. Also return the order that reuses it most."""
     m, n = oriented_shape(pairs.widths(block), pairs)
     slots = oriented_shape(block.matrix.shape, pairs)[0]
-    slab = Slab(
+    gathered = GatheredKernel(
         shared,
         first_scale,
         aligned(slots, n),
@@ -44,7 +48,7 @@ def new_slab(
         new_rough(slots * is_rough, m, n),
     )
     order = np.argsort(np.where(pairs.swapped, ~pairs.left, pairs.right), kind="stable")
-    return order, slab, new_scaling(slots, m, n)
+    return order, gathered, new_scaling(slots, m, n)
 
 
 def _solve_from(
@@ -97,11 +101,11 @@ def _solve_shared(
             first_scale = np.exp(first / settings.reg)
         first_scale[first_scale > 1 / SMALLEST_SUM] = np.nan  # fails just the pairs that use it
     m, n = oriented_shape(pairs.widths(block), pairs)
-    (order, slab, state), schedule = (
-        new_slab(block, pairs, shared, first_scale, is_rough=settings.max_iter is None),
+    (order, gathered, state), schedule = (
+        new_gathered_kernel(block, pairs, shared, first_scale, is_rough=settings.max_iter is None),
         settings.schedule(),
     )
-    arguments = order, schedule, settings.request, slab, state, *new_duals(m, n), out
+    arguments = order, schedule, settings.request, gathered, state, *new_duals(m, n), out
     steps = len(order) * m * n * schedule.max_sweeps
     run_stoppably(partial(solve_on_shared_kernel, block, pairs, *arguments), state.stop, steps)
     return out

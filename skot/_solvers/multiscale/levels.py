@@ -8,7 +8,7 @@ from skot._core.arrays import Floats, Indices, Ints
 from skot._solvers.multiscale.costs import PairCosts, shortlisted
 from skot._solvers.multiscale.masses import WholeMasses
 from skot._solvers.multiscale.refinement import ArcList, Flows, split_rows, staircase
-from skot._solvers.multiscale.rounds import Rounds
+from skot._solvers.multiscale.rounds import LevelPlan
 
 _FEW_BINS = 64  # a side; such a level is solved over all its arcs
 _GROWTH = 1.9  # of the bins, from one level that is solved to the next
@@ -92,8 +92,8 @@ def solve_by_levels(a: Floats, b: Floats, costs: PairCosts) -> SparseSolution:
     masses = WholeMasses.of(a[rows], b[cols])
     (coarsest, _), *finer = _levels(_Level(costs, masses.a, masses.b))
 
-    def solved(level: _Level, flows: Flows, arcs: ArcList) -> Rounds:
-        rounds = Rounds(level.costs, masses._replace(a=level.a, b=level.b), flows)
+    def solved(level: _Level, flows: Flows, arcs: ArcList) -> LevelPlan:
+        rounds = LevelPlan(level.costs, masses._replace(a=level.a, b=level.b), flows)
         rounds.solve(arcs, by_row=len(level.a) < len(level.b), exactly=level.costs is costs)
         return rounds
 

@@ -18,7 +18,7 @@ _SETTLED = 1.0  # pivots for each bin; after a round with fewer, a coarse level 
 _MOST_ROUNDS = 10_000
 
 
-class Rounds:
+class LevelPlan:
     """A level's plan, as it improves."""
 
     def __init__(self, costs: PairCosts, masses: WholeMasses, flows: Flows) -> None:

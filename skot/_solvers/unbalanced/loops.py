@@ -10,10 +10,10 @@ from skot._core.lanes import padded, splat, store
 from skot._solvers.entropic.log_domain import Schedule
 from skot._solvers.entropic.newton import Newton, next_caution
 from skot._solvers.entropic.pair_loops import (
+    GatheredKernel,
     Request,
-    Slab,
-    cost_on_slab,
-    load_onto_slab,
+    gather_pair,
+    gathered_cost,
     load_pair,
     write_plan,
 )
@@ -62,7 +62,7 @@ def solve_on_shared_kernel(
     schedule: Schedule,
     penalty: float,
     request: Request,
-    slab: Slab,
+    gathered: GatheredKernel,
     s: Scaling,
     f: Free,
     g: Free,
@@ -71,8 +71,8 @@ def solve_on_shared_kernel(
     """Scale ``exp(-cost / reg)`` itself. Write the transport costs and potentials."""
     columns, n = plain(-1), plain(0)
     for k in order:
-        m, n, columns = load_onto_slab(
-            block, pairs, k, request, slab, s, f.dual, g.dual, n, columns
+        m, n, columns = gather_pair(
+            block, pairs, k, request, gathered, s, f.dual, g.dual, n, columns
         )
         f.dual.potential[: padded(m)] = 0.0
         g.dual.potential[: padded(n)] = 0.0
@@ -81,7 +81,7 @@ def solve_on_shared_kernel(
             s, f, g, m, n, schedule, penalty, schedule.max_sweeps
         )
         if out.status[k] != OUT_OF_RANGE:
-            out.values[k] = cost_on_slab(slab, s, m, n)
+            out.values[k] = gathered_cost(gathered, s, m, n)
             _report(s, f, g, m, n, schedule.reg, penalty, request, pairs.swapped[k], out, k)
 
 

@@ -13,7 +13,7 @@ from skot._core.blocks import Block
 from skot._core.interrupts import run_stoppably
 from skot._solvers.entropic.log_domain import Schedule
 from skot._solvers.entropic.newton import new_newton
-from skot._solvers.entropic.pairs import new_slab
+from skot._solvers.entropic.pairs import new_gathered_kernel
 from skot._solvers.entropic.scaling import new_scaling
 from skot._solvers.entropic.settings import LEAST_TOL, SWEEPS_BEFORE_NEWTON, Settings
 from skot._solvers.problem import Pairs, Results, new_results, oriented_shape
@@ -50,14 +50,16 @@ class Unbalanced:
             oriented_shape(pairs.widths(block), pairs),
             self._schedule(SWEEPS_BEFORE_NEWTON),
         )
-        order, slab, state = new_slab(block, pairs, shared, np.empty(0), is_rough=False)
+        order, gathered, state = new_gathered_kernel(
+            block, pairs, shared, np.empty(0), is_rough=False
+        )
         request = self.settings.request._replace(least_mass=_LEAST_MASS)
         arguments = (
             order,
             schedule,
             self.penalty,
             request,
-            slab,
+            gathered,
             state,
             new_free(m),
             new_free(n),

@@ -1,0 +1,1 @@
+"""The metric learner's loop, and the embedding's reference."""

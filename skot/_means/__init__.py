@@ -1,0 +1,1 @@
+"""Barycentres of samples, and rounds of clustering."""

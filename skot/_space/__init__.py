@@ -1,0 +1,1 @@
+"""From parameters and rows to a geometry and a metric."""
