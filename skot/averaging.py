@@ -11,7 +11,7 @@ from skot._core.measures import distinct_rows
 from skot._engine.tasks import Runner
 from skot._inputs.checks import check_count, check_weights
 from skot._inputs.labels import require_same_rows
-from skot._means.averager import Averager
+from skot._means import make_averager
 from skot._space.parameters import JobParameters
 from skot._space.space import Space
 
@@ -70,7 +70,7 @@ def barycenter(
         raise ValueError(f"Row {empty[0]} of X is all zero, so it has no place in a mean. Drop it.")
     kept, shares = distinct_rows(rows, shares / shares.max(), keep_empty=not normalize)
     seed = check_random_state(given.random_state).randint(2**31 - 1)
-    averager = Averager(space, rows.take(kept), shares, runner, n_points, seed)
-    return space.for_user(averager.mean(np.arange(len(kept)), must_be_exact=given.metric == "emd"))[
-        0
-    ]
+    averager = make_averager(
+        space, rows.take(kept), shares, runner, n_points, seed, must_be_exact=given.metric == "emd"
+    )
+    return space.for_user(averager.mean(np.arange(len(kept))))[0]

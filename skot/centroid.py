@@ -14,7 +14,7 @@ from skot._engine.tasks import Runner
 from skot._inputs.checks import check_count
 from skot._inputs.declared import parameter
 from skot._inputs.targets import read_classes
-from skot._means.averager import Averager
+from skot._means import make_averager
 
 
 @declared
@@ -65,7 +65,7 @@ class OTNearestCentroid(ClassifierMixin, CentreEstimator):
             if self.normalize and not rows.sizes.any():
                 raise ValueError(f"All rows of class {label} are zero, so it has no centroid.")
             kept, counts = distinct_rows(rows, np.ones(len(rows)), keep_empty=not self.normalize)
-            averager = Averager(
+            averager = make_averager(
                 training.space, rows.take(kept), counts, runner, self.n_points, seed
             )
             centroids.append(averager.mean(np.arange(len(kept))))

@@ -1,6 +1,5 @@
 """Clustering under optimal transport."""
 
-from collections.abc import Callable
 from dataclasses import KW_ONLY
 from typing import Any, Self
 
@@ -19,11 +18,9 @@ from skot._engine.matrix import fill_matrix
 from skot._engine.tasks import Runner
 from skot._inputs.checks import check_count, check_masses, warn
 from skot._inputs.declared import parameter
-from skot._means.averager import Averager
-from skot._means.rounds import ClusterRounds, nearest_centres
-
-_ALL_CANDIDATES, _NEAREST_CANDIDATES = 128, 32
-Improver = Callable[[Ints, Measures, Floats], Measures]
+from skot._means.medoids import MedoidSearch
+from skot._means.rounds import MeanRounds, nearest_centres
+from skot._space.training import TrainingRows
 
 
 @declared
@@ -37,7 +34,8 @@ class _Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
     def _most_tasks(self) -> int:
         return int(self.n_init)
 
-    def _improver(self, rounds: ClusterRounds, seed: int) -> Improver:
+    def _search(self, rows: TrainingRows, weights: Floats, runner: Runner, seed: Any) -> Any:
+        """Return what can ``run`` from a start to a `Clustering`."""
         raise NotImplementedError
 
     @fitting
@@ -53,11 +51,9 @@ class _Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
             Runner.of(self),
             check_random_state(self.random_state),
         )
-        rounds, tries = ClusterRounds(training.take(kept), shares / shares.sum(), runner), []
+        search = self._search(training.take(kept), shares / shares.sum(), runner, seed)
         starts = tqdm(range(self.n_init), desc="skot", unit="start", disable=not self.verbose)
-        for _ in self._tasks("start", starts):
-            improve = self._improver(rounds, seed.randint(2**31 - 1))
-            tries.append(rounds.run(rounds.seeds(self.n_clusters, seed), improve, self.max_rounds))
+        tries = [search.run(seed, self.max_rounds) for _ in self._tasks("start", starts)]
         # Starts that find the same clusters differ only by rounding, so the first one stands.
         least = min(found.objective for found in tries)
         best = next(found for found in tries if found.objective <= least * (1 + 1e-9))
@@ -152,21 +148,8 @@ class OTKMeans(_Clusterer):
     n_points: int | None = parameter(None, check_count, optional=True)
     p: float = 2
 
-    def _improver(self, rounds: ClusterRounds, seed: int) -> Improver:
-        averager = Averager(
-            rounds.space,
-            rounds.rows.measures,
-            rounds.weights,
-            rounds.runner,
-            self.n_points,
-            seed,
-            is_rough=True,
-        )
-        seeds = set(rounds.rows.measures.keys.tolist())
-        # A centre that is still a sample has that sample's size and masses, so start afresh.
-        return lambda members, centre, _: averager.mean(
-            members, None if centre.keys[0] in seeds else centre
-        )
+    def _search(self, rows: TrainingRows, weights: Floats, runner: Runner, seed: Any) -> Any:
+        return MeanRounds(rows, weights, runner, self.n_clusters, self.n_points)
 
 
 @declared
@@ -174,8 +157,9 @@ class OTKMedoids(_Clusterer):
     """Clustering around samples, under any of skot's metrics.
 
     It minimises the weighted sum of ``distance**p`` from the samples to their centres, by default
-    under the earth mover's distance (Rubner, Tomasi and Guibas 2000). In each round a cluster's
-    best member becomes its centre; above 128 members, the best of the 32 nearest to the last one.
+    under the earth mover's distance (Rubner, Tomasi and Guibas 2000). Any sample may replace any
+    medoid, until no such swap gains (Schubert and Rousseeuw 2021). Of more than 2,000 distinct
+    samples, a random 2,000 choose the medoids, or eight for each cluster if that is more.
     ``metric`` defaults to ``"auto"``.
 
     Parameters
@@ -185,8 +169,8 @@ class OTKMedoids(_Clusterer):
     n_init : int, default=3
         How many k-means++ starts to try, drawn by ``random_state``. The best is kept.
     max_rounds : int, default=100
-        The most rounds of assigning samples and moving centres. ``max_iter`` and ``tol`` belong
-        to the distance.
+        The most rounds, in each of which every sample is tried as a medoid. ``max_iter`` and
+        ``tol`` belong to the distance.
     {distance_parameters}
 
     Attributes
@@ -211,18 +195,8 @@ class OTKMedoids(_Clusterer):
     [1]
     """
 
-    def _improver(self, rounds: ClusterRounds, seed: int) -> Improver:
-        def best_member(members: Ints, _: Measures, costs: Floats) -> Measures:
-            candidates = members
-            if len(members) > _ALL_CANDIDATES:
-                candidates = members[costs.argsort(kind="stable")[:_NEAREST_CANDIDATES]]
-            totals = rounds.weights[members] @ rounds.costs(
-                members, rounds.rows.measures.take(candidates)
-            )
-            # Of two members that tie, rounding must not choose.
-            return rounds.rows.measures.take(candidates[totals <= totals.min() * (1 + 1e-12)][:1])
-
-        return best_member
+    def _search(self, rows: TrainingRows, weights: Floats, runner: Runner, seed: Any) -> Any:
+        return MedoidSearch(rows, weights, runner, self.n_clusters, seed)
 
     def _finish(self, rows: Measures, kept: Ints) -> None:
         matches = self._fitted.measures.keys[:, None] == rows.keys[kept]

@@ -22,6 +22,7 @@ from skot._inputs.labels import require_same_rows
 from skot._inputs.rows import check_storage
 from skot._inputs.tables import numbers
 from skot._inputs.targets import read_classes
+from skot._metrics.gradient import CostGradient
 from skot._solvers.entropic.unrolled import swept_cost
 
 _MOST_ROWS, _LEAST_PER_CLASS = 2000, 20
@@ -203,8 +204,9 @@ class _Ratio:
             x, y, kind = projected[c], projected[d], int(c != d)
             value, slopes = swept_cost(euclidean_distances(x, y, True), self.reg, self.n_sweeps)
             totals[kind] += value
-            pulls[c][kind] += 2 * (slopes.sum(axis=1)[:, None] * x - slopes @ y)
-            pulls[d][kind] += 2 * (slopes.sum(axis=0)[:, None] * y - slopes.T @ x)
+            pull = CostGradient(slopes, x, y, 2)
+            pulls[c][kind] += pull.by_x
+            pulls[d][kind] += pull.by_y
         totals[0] += _COLLAPSED * totals[1]  # classes that collapse to points would end at log(0)
         gradient = np.sum(
             [

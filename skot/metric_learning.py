@@ -1,7 +1,7 @@
 """Learn the ground metric from class labels."""
 
 from dataclasses import KW_ONLY, replace
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import numpy as np
 from sklearn.utils import Tags, check_random_state
@@ -19,7 +19,7 @@ from skot._inputs.labels import require_same_rows
 from skot._inputs.targets import read_classes
 from skot._learning.learner import Learner, Placement
 from skot._learning.reference import with_coordinates
-from skot._metrics import require_plans
+from skot._metrics import require_gradient
 from skot._space.space import Space
 from skot._space.training import TrainingRows
 from skot.cloud import Clouds
@@ -97,8 +97,8 @@ class GroundMetricLearner(CloudMaker, DistanceEstimator):
         training = self._read_training_rows(X)
         rows, space = training.measures, with_coordinates(training.space)
         codes = read_classes(y, len(rows), self)[1]
-        require_plans(space.metric)
-        if not cast(Any, space.geometry).ground.is_euclidean:
+        require_gradient(space.metric)
+        if not space.geometry.is_euclidean:
             raise ValueError(
                 "A learned metric needs cost='euclidean' or 'sqeuclidean', or a matrix."
             )

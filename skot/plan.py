@@ -15,7 +15,6 @@ from skot._engine.tasks import Runner
 from skot._inputs.clouds import read_clouds
 from skot._inputs.rows import check_storage, is_named
 from skot._metrics import Tally, require_plans
-from skot._metrics.sinkhorn import Sinkhorn
 from skot._space.parameters import JobParameters
 from skot._space.space import Space
 from skot.cloud import Cloud
@@ -60,19 +59,19 @@ def transport_plan(
     else:
         X, Y = _as_one_row(x, "x"), _as_one_row(y, "y")
     space, left = Space.without_training(given, X, "x")
+    metric = require_plans(space.metric)
     right = space.read(Y, partial(check_array, input_name="y"))
     (rows, m), (cols, n) = _user_indices(space, X, left), _user_indices(space, Y, right)
     if rows.size and cols.size:
         first = np.zeros(1, np.int64)
-        results, plans = require_plans(space.metric).plans(left, right, first, first)
+        results, plans = metric.plans(left, right, first, first)
         space.warn_if_stopped(Tally.of(results))
         plan = sparse.csr_array((plans.mass, (rows[plans.left], cols[plans.right])), (m, n))
     elif given.normalize:
         raise ValueError(f"{'y' if rows.size else 'x'} is all zero, so it has no plan.")
     else:
         plan = sparse.csr_array((m, n))
-    is_entropic = isinstance(space.metric, Sinkhorn) and space.metric.regularizer is None
-    if is_entropic and not (sparse.issparse(x) or sparse.issparse(y)):
+    if metric.has_dense_plans and not (sparse.issparse(x) or sparse.issparse(y)):
         require_memory(m * n, "The plan", "Pass x and y as sparse rows.")
         return plan.toarray()
     return plan

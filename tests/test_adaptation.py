@@ -401,5 +401,5 @@ def test_plans_in_tiles_meet_their_tolerance_in_double_precision(rng, reg, dim):
         model = OTDomainAdapter("transport", reg=reg).fit(X, X_target=target)
     fitted = model._fitted.maps[0].maps[0]
     cost = cdist(fitted.source[0], fitted.target[0], "sqeuclidean")
-    plan = np.exp((fitted.f[:, None] + fitted.g - cost) / fitted.settings["reg"]) / cost.size
+    plan = np.exp((fitted.f[:, None] + fitted.g - cost) / fitted.settings.reg) / cost.size
     assert sum(abs(plan.sum(axis) - 1 / 1501).sum() for axis in (0, 1)) < 1.2e-6

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skot._core.arrays import Floats
+from skot._core.arrays import Floats, Ints
+from skot._core.measures import Measures
 from skot._engine.tasks import Runner
 from skot._metrics import Metric, Prepared, Tally
 
@@ -70,3 +71,24 @@ def fill_matrix(metric: Metric, X: Prepared, Y: Prepared, runner: Runner, out: F
                 out[cols.start : cols.stop, rows.start : rows.stop] = values.T
             total += tally
     return total
+
+
+def cost_matrix(metric: Metric, X: Prepared, Y: Measures, runner: Runner) -> Floats:
+    """Return the transport costs from all rows of ``X`` to a few others."""
+    out = np.empty((len(X), len(Y)))
+    fill_matrix(metric, X, metric.prepare(Y), runner, out)
+    return metric.geometry.to_cost(out)
+
+
+def _solve_list(job: Job, pairs: tuple[Ints, Ints]) -> Floats:
+    return job.metric.distances(job.X, job.Y, *pairs)[0]
+
+
+def solve_pairs(
+    metric: Metric, X: Prepared, Y: Prepared, i: Ints, j: Ints, runner: Runner
+) -> Floats:
+    """Return the transport costs between the rows ``X[i[k]]`` and ``Y[j[k]]``."""
+    cuts = spans(len(i), metric.pairs_per_tile(X.measures, Y.measures))
+    tiles = ((i[cut.start : cut.stop], j[cut.start : cut.stop]) for cut in cuts)
+    parts = runner.map(_solve_list, Job(metric, X, Y), tiles, len(cuts))
+    return metric.geometry.to_cost(np.concatenate([np.empty(0), *parts]))

@@ -34,6 +34,8 @@ class Geometry(ABC):
     unit: float
     n_bins: int
     shares_bins = True
+    #: Whether costs are a power of the Euclidean distance between points.
+    is_euclidean = False
     #: The most costs that one pair may hold at once.
     most_arcs: float = np.inf
 

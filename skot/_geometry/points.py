@@ -61,7 +61,7 @@ class PointGeometry(Geometry):
     ) -> None:
         self.points, self.p, self.shape, self.n_bins = points, p, shape, len(points)
         self.ground, self.most_arcs = GroundCost(cost, points), MOST_ARCS
-        self._corners = _corners(points)
+        self._corners, self.is_euclidean = _corners(points), self.ground.is_euclidean
         ends = self._corners if self.ground.degree else points[:8]
         embedded = self.ground.embed(ends)
         size = float(self.ground.between(embedded, embedded).max())

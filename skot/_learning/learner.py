@@ -14,9 +14,8 @@ from skot._core.measures import Measures
 from skot._engine.collectors import Nearest
 from skot._engine.search import Search, find_neighbors
 from skot._engine.tasks import Runner
-from skot._metrics.emd import EMD
-from skot._metrics.loss import Objective
-from skot._metrics.sinkhorn import Sinkhorn
+from skot._metrics import require_gradient, require_plans
+from skot._metrics.gradient import CostGradient
 from skot._space.parameters import Parameters
 from skot._space.space import Space
 from skot._space.training import TrainingRows
@@ -41,12 +40,11 @@ class Placement(NamedTuple):
         indptr, entries = self.rows.entries(some)
         bins, slots = np.unique(self.rows.bins[entries], return_inverse=True)
         points = (matrix[bins] if self.base is None else self.base[bins] @ matrix)[slots]
-        own = np.arange(len(entries), dtype=np.uint32)
-        return (
-            Measures(indptr, own, self.rows.weights[entries], points),
-            bins.astype(np.int64),
-            slots,
-        )
+        # Points on a line must be sorted.
+        owners = np.repeat(np.arange(len(some)), np.diff(indptr))
+        order: Any = np.lexsort((points[:, 0], owners)) if points.shape[1] == 1 else slice(None)
+        own, weights = np.arange(len(entries), dtype=np.uint32), self.rows.weights[entries[order]]
+        return Measures(indptr, own, weights, points[order]), bins.astype(np.int64), slots[order]
 
 
 def agreement(distances: Floats, is_friend: Any) -> tuple[float, Floats]:
@@ -69,7 +67,8 @@ class Learner:
         self, placement: Placement, codes: Ints, parameters: Parameters, runner: Runner
     ) -> None:
         self.placement, self.codes, self.runner = placement, codes, runner
-        self.parameters = replace(parameters, support="clouds", device="cpu")
+        metric = "sinkhorn" if parameters.unbalanced else parameters.metric
+        self.parameters = replace(parameters, support="clouds", device="cpu", metric=metric)
 
     def _space(self, clouds: Measures) -> Space:
         """Return the exact space, which is the fastest to search."""
@@ -77,42 +76,39 @@ class Learner:
         max_cost = (2 * own.unbalanced) ** (1 / own.p) if own.unbalanced else own.max_cost
         return Space(replace(own, metric="emd", max_cost=max_cost, unbalanced=None), clouds)
 
-    def loss(self, matrix: Floats, anchors: Ints, neighbours: Ints) -> tuple[float, Floats]:
-        """Return the loss of these anchors, and its gradient in ``matrix``."""
+    def _pairs(
+        self, matrix: Floats, anchors: Ints, neighbours: Ints
+    ) -> tuple[Measures, Ints, Ints, tuple[Ints, Ints]]:
+        """Return `Placement.clouds` for these rows, and the pairs of an anchor and a neighbour."""
         some, slots = np.unique(np.column_stack([anchors, neighbours]), return_inverse=True)
         slots = slots.reshape(len(anchors), -1)
-        clouds, bins, places = self.placement.clouds(matrix, some)
-        space, p = Space(self.parameters, clouds), self.parameters.p
-        smooth = Sinkhorn if self.parameters.unbalanced else Objective  # whose value is positive
-        metric = (EMD if self.parameters.metric == "emd" else smooth)(space.geometry, space.options)
-        results, plans = metric.plans(
-            clouds, clouds, np.repeat(slots[:, 0], neighbours.shape[1]), slots[:, 1:].ravel()
-        )
+        pairs = np.repeat(slots[:, 0], neighbours.shape[1]), slots[:, 1:].ravel()
+        return *self.placement.clouds(matrix, some), pairs
+
+    def loss(self, matrix: Floats, anchors: Ints, neighbours: Ints) -> tuple[float, Floats]:
+        """Return the loss of these anchors, and its gradient in ``matrix``."""
+        clouds, bins, places, pairs = self._pairs(matrix, anchors, neighbours)
+        metric, p = Space(self.parameters, clouds).metric, self.parameters.p
+        # An unbalanced objective can be negative, and has the same plans as the value.
+        metric = require_plans(metric) if self.parameters.unbalanced else require_gradient(metric)
+        results, plans = metric.plans(clouds, clouds, *pairs)
         costs = np.maximum(results.values, 0)
         distances = costs ** (1 / p)
         value, slopes = agreement(
             distances.reshape(neighbours.shape), self.codes[neighbours] == self.codes[anchors, None]
         )
-        # By the envelope theorem, a cost changes as if its plan stayed the same.
         by_cost = slopes.ravel() * np.divide(
             distances, p * costs, out=np.zeros_like(costs), where=costs > 0
         )
         assert clouds.points is not None
-        power, points = cast(Any, space.geometry).power, np.empty((len(bins), matrix.shape[1]))
+        power, points = cast(Any, metric.geometry).power, np.empty((len(bins), matrix.shape[1]))
         points[places] = clouds.points
         arcs = sparse.csr_array(
             (by_cost[plans.pair] * plans.mass, (places[plans.left], places[plans.right])),
             (len(bins),) * 2,
-        ).tocoo()
-        gaps = points[arcs.row] - points[arcs.col]
-        squares = np.einsum("td,td->t", gaps, gaps)
-        arcs.data = (
-            arcs.data
-            * power
-            * np.power(squares, power / 2 - 1, out=np.zeros_like(squares), where=squares > 0)
         )
-        springs = sparse.csr_array(arcs + arcs.T)
-        by_point = springs.sum(axis=1)[:, None] * points - springs @ points
+        pulls = CostGradient(arcs, points, points, power)
+        by_point = pulls.by_x + pulls.by_y
         if self.placement.base is not None:
             return value, self.placement.base[bins].T @ by_point
         gradient = np.zeros_like(matrix)
@@ -136,13 +132,10 @@ class Learner:
         return np.take_along_axis(nearest, kept, 1)
 
     def _held_out_loss(self, matrix: Floats, held_out: Ints, nearest: Ints) -> float:
-        some, slots = np.unique(np.column_stack([held_out, nearest]), return_inverse=True)
-        slots, clouds = slots.reshape(len(held_out), -1), self.placement.clouds(matrix, some)[0]
+        clouds, _, _, pairs = self._pairs(matrix, held_out, nearest)
         metric = self._space(clouds).metric
         rows = metric.prepare(clouds)
-        distances = metric.distances(
-            rows, rows, np.repeat(slots[:, 0], nearest.shape[1]), slots[:, 1:].ravel()
-        )[0]
+        distances = metric.distances(rows, rows, *pairs)[0]
         # Votes go by rank, or a space with greater contrasts would win without being more right.
         ranked = np.take_along_axis(nearest, distances.reshape(nearest.shape).argsort(axis=1), 1)
         votes = _VOTE_DECAY ** np.arange(nearest.shape[1])

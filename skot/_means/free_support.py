@@ -1,6 +1,6 @@
-"""Barycentres of clouds: move each point to the mean of where its plans send it, and repeat."""
+"""Move each of a cloud's points to the mean of where its plans send it, and repeat."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from scipy import sparse
@@ -9,39 +9,35 @@ from skot._core.arrays import Floats
 from skot._core.measures import Measures, one_cloud
 from skot._engine.matrix import spans
 from skot._engine.tasks import Runner
-from skot._metrics import PlanMetric
-from skot._metrics.divergence import SinkhornDivergence
+from skot._metrics import PlanMetric, require_gradient
+from skot._metrics.gradient import CostGradient
 from skot._solvers.problem import Results
 
 _MOMENTUM = 0.8
 _PATIENCE = 3  # steps without a gain
+_SETTLED = 1e-5  # a relative gain for which moving the points again is not worth while
 _TILE_ARCS = 2**21
 
 
 class _Job(NamedTuple):
     metric: PlanMetric
-    power: float
     rows: Measures
     weights: Floats
     centre: Measures
 
 
 def _pull(job: _Job, tile: tuple[range, Results | None]) -> tuple[Floats, Floats, Results]:
-    """Return the plans' summed pulls on the centre's points, and their summed strengths."""
+    """Return the weighted plans' pulls on the centre's points, and their stiffness."""
     (span, start), centre, rows = tile, job.centre, job.rows
     assert centre.points is not None and rows.points is not None
-    own = np.arange(span.start, span.stop)
+    own, first = np.arange(span.start, span.stop), rows.indptr[span.start]
     results, plans = job.metric.plans(rows, centre, own, np.zeros_like(own), start)
-    strengths, n = plans.mass * job.weights[own][plans.pair], len(centre.points)
-    if job.power != 2:  # Weiszfeld's weights make each step lower the cost
-        lengths = np.linalg.norm(rows.points[plans.left] - centre.points[plans.right], axis=1)
-        strengths *= np.maximum(lengths, 1e-6 * lengths.max(initial=0) or 1.0) ** (job.power - 2)
-    first, origin = rows.indptr[span.start], centre.points[0]
-    offsets = rows.points[first : rows.indptr[span.stop]] - origin
-    plan = sparse.coo_array((strengths, (plans.right, plans.left - first)), (n, len(offsets)))
-    totals = np.bincount(plans.right, strengths, n)[:, None]
-    pulls = (plan @ offsets).reshape(n, -1) - totals * (centre.points - origin)
-    return pulls, totals.astype(float), results._replace(plan=np.empty((len(own), 0, 0)))
+    points, masses = rows.points[first : rows.indptr[span.stop]], job.weights[own][plans.pair]
+    plan = sparse.coo_array(
+        (plans.mass * masses, (plans.right, plans.left - first)), (len(centre.points), len(points))
+    )
+    gradient = CostGradient(plan, centre.points, points, cast(Any, job.metric.geometry).power)
+    return -gradient.by_x, gradient.stiffness, results._replace(plan=np.empty((len(own), 0, 0)))
 
 
 def free_support_mean(
@@ -51,10 +47,10 @@ def free_support_mean(
     centre: Measures,
     runner: Runner,
     most_steps: int,
-    tol: float,
 ) -> Measures:
     """Return the best cloud found from ``centre``. Its masses stay as they are."""
-    power, is_debiased = metric.geometry.power, isinstance(metric, SinkhornDivergence)
+    power = metric.geometry.power
+    tol = _SETTLED if power == 2 else _SETTLED / 1000  # other costs are flatter
     arcs = len(centre.bins) * int(rows.sizes.max())
     tiles = spans(len(rows), min(metric.pairs_per_tile(rows, centre) // 8, _TILE_ARCS // arcs))
     starts: list[Results | None] = [None] * len(tiles)
@@ -62,13 +58,13 @@ def free_support_mean(
     last_goal: Any = None
     for _ in range(most_steps):
         assert centre.points is not None
-        job = _Job(metric, power, rows, weights, centre)
+        job = _Job(require_gradient(metric), rows, weights, centre)
         pulls, totals, results = zip(
             *runner.map(_pull, job, zip(tiles, starts, strict=True), len(tiles)), strict=True
         )
         pull, starts = np.sum(pulls, axis=0), list(results) if metric.reg else starts
         value = float(weights @ np.concatenate([found.values for found in results]))
-        if is_debiased:
+        if metric.is_debiased:
             own_pull, _, own = _pull(
                 job._replace(rows=centre, weights=np.ones(1)), (range(1), None)
             )

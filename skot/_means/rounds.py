@@ -10,9 +10,10 @@ import numpy as np
 from skot._core.arrays import Floats, Ints
 from skot._core.measures import Measures, join
 from skot._engine.collectors import Nearest
-from skot._engine.matrix import fill_matrix
+from skot._engine.matrix import cost_matrix
 from skot._engine.search import Search, find_neighbors
 from skot._engine.tasks import Runner
+from skot._means import make_averager
 from skot._metrics import Prepared
 from skot._space.training import TrainingRows
 
@@ -41,55 +42,50 @@ class Clustering(NamedTuple):
     n_rounds: int
 
 
-class ClusterRounds:
+def draw_seeds(
+    costs_to: Callable[[Ints], Floats], weights: Floats, n_seeds: int, random_state: Any
+) -> Ints:
+    """Draw rows by greedy k-means++ (Arthur and Vassilvitskii 2007)."""
+    chosen: list[int] = []
+    nearest = np.full(len(weights), np.inf)
+    for k in range(n_seeds):
+        odds = weights * nearest if k else weights.copy()
+        odds[chosen] = 0.0
+        odds = odds if odds.any() else weights
+        n_trials = 2 + int(math.log(n_seeds)) if k else 1
+        trials = random_state.choice(len(weights), n_trials, p=odds / odds.sum())
+        costs = np.minimum(costs_to(trials), nearest[:, None])
+        best = (weights @ costs).argmin()
+        chosen, nearest = [*chosen, trials[best]], costs[:, best]
+    return np.array(chosen)
+
+
+class MeanRounds:
     """Alternates between assigning distinct, weighted rows and moving their centres."""
 
-    def __init__(self, rows: TrainingRows, weights: Floats, runner: Runner) -> None:
+    def __init__(
+        self, rows: TrainingRows, weights: Floats, runner: Runner, k: int, n_points: int | None
+    ) -> None:
         self.rows, self.weights, self.runner = rows, weights, runner._replace(verbose=0)
-        self.space = rows.space
+        self.space, self.k, self.n_points = rows.space, k, n_points
 
-    def costs(self, members: Ints, centres: Measures) -> Floats:
-        """Return the costs from these rows to each of a few centres."""
-        metric, out = self.space.metric, np.empty((len(members), len(centres)))
-        own = (
-            self.rows.prepared
-            if len(members) == len(self.weights)
-            else self.rows.take(members).prepared
+    def _costs(self, rows: TrainingRows, centres: Measures) -> Floats:
+        return cost_matrix(self.space.metric, rows.prepared, centres, self.runner)
+
+    def run(self, random_state: Any, most_rounds: int) -> Clustering:
+        """Go from one start until the objective settles."""
+        rows, measures, seed = self.rows, self.rows.measures, random_state.randint(2**31 - 1)
+        averager = make_averager(
+            self.space, measures, self.weights, self.runner, self.n_points, seed, is_rough=True
         )
-        fill_matrix(metric, own, metric.prepare(centres), self.runner, out)
-        return metric.geometry.to_cost(out)
-
-    def seeds(self, n_clusters: int, random_state: Any) -> list[Measures]:
-        """Draw rows by greedy k-means++ (Arthur and Vassilvitskii 2007)."""
-        measures, everyone = self.rows.measures, np.arange(len(self.weights))
-        chosen: list[int] = []
-        nearest = np.full(len(everyone), np.inf)
-        for k in range(n_clusters):
-            odds = self.weights * nearest if k else self.weights.copy()
-            odds[chosen] = 0.0
-            odds = odds if odds.any() else self.weights
-            trials = random_state.choice(
-                everyone, 2 + int(math.log(n_clusters)) if k else 1, p=odds / odds.sum()
-            )
-            costs = np.minimum(self.costs(everyone, measures.take(trials)), nearest[:, None])
-            best = (self.weights @ costs).argmin()
-            chosen, nearest = [*chosen, trials[best]], costs[:, best]
-        return [measures.take(np.array([row])) for row in chosen]
-
-    def run(
-        self,
-        centres: list[Measures],
-        improve: Callable[[Ints, Measures, Floats], Measures],
-        most_rounds: int,
-    ) -> Clustering:
-        """``improve`` proposes a centre, given a cluster's members, its centre and their costs."""
-        objective, refused = math.inf, [np.empty(0, np.int64)] * len(centres)
+        seeds = draw_seeds(
+            lambda some: self._costs(rows, measures.take(some)), self.weights, self.k, random_state
+        )
+        centres, samples = [measures.take(row) for row in seeds[:, None]], set(measures.keys)
+        objective, refused = math.inf, [np.empty(0, np.int64)] * self.k
         for n_rounds in range(most_rounds + 1):
             labels, distances = nearest_centres(
-                TrainingRows.in_space(self.space, join(centres)),
-                self.rows.prepared,
-                self.runner,
-                warns=False,
+                TrainingRows.in_space(self.space, join(centres)), rows.prepared, self.runner, False
             )
             costs = self.space.geometry.to_cost(distances)
             before, objective = objective, float(self.weights @ costs)
@@ -99,14 +95,13 @@ class ClusterRounds:
             for k, centre in enumerate(centres):
                 members = np.flatnonzero(labels == k)
                 if not members.size:  # an empty cluster takes the row that costs most
-                    centres[k] = self.rows.measures.take(np.array([next(neediest, 0)]))
+                    centres[k] = measures.take(np.array([next(neediest, 0)]))
                 elif not np.array_equal(members, refused[k]):
-                    proposal, weights = (
-                        improve(members, centre, costs[members]),
-                        self.weights[members],
-                    )
-                    if weights @ self.costs(members, proposal)[:, 0] < weights @ costs[members]:
-                        centres[k] = proposal
+                    # A centre that is still a sample has its size and masses, so start afresh.
+                    mean = averager.mean(members, None if centre.keys[0] in samples else centre)
+                    gains = costs[members] - self._costs(rows.take(members), mean)[:, 0]
+                    if self.weights[members] @ gains > 0:
+                        centres[k] = mean
                     else:
                         refused[k] = members
         return Clustering(centres, objective, n_rounds)

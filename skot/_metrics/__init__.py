@@ -28,8 +28,18 @@ def make_emd(geometry: Geometry, options: Options) -> Metric:
 def require_plans(metric: Metric) -> PlanMetric:
     """Refuse a metric that does not come from one plan."""
     if not isinstance(metric, PlanMetric):
-        raise ValueError("This metric has no plan. Use metric='emd' or 'sinkhorn'.")
+        raise ValueError(f"metric={metric.name!r} has no plan. Use metric='emd' or 'sinkhorn'.")
     return metric
+
+
+def require_gradient(metric: Metric) -> PlanMetric:
+    """Return a metric's `gradient`, or refuse it."""
+    if metric.gradient is None:
+        raise ValueError(
+            f"metric={metric.name!r} has no plan that gives its gradient. Use metric='emd' or "
+            "'sinkhorn'."
+        )
+    return metric.gradient
 
 
 METRICS: dict[str, Callable[[Geometry, Options], Metric]] = {
@@ -40,4 +50,13 @@ METRICS: dict[str, Callable[[Geometry, Options], Metric]] = {
     "gaussian": Gaussian,
 }
 
-__all__ = ["METRICS", "Metric", "Options", "PlanMetric", "Prepared", "Tally", "require_plans"]
+__all__ = [
+    "METRICS",
+    "Metric",
+    "Options",
+    "PlanMetric",
+    "Prepared",
+    "Tally",
+    "require_gradient",
+    "require_plans",
+]

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -66,8 +66,15 @@ class Prepared:
 
 
 class Metric(ABC):
-    """A distance between rows on one geometry."""
+    """A distance between rows on one geometry.
 
+    It offers nothing but values, unless it has a `mean`, `bounds` or a `gradient`, or is a
+    `PlanMetric`. Work that needs one of these refuses a metric that lacks it.
+    """
+
+    name: ClassVar[str]
+    #: Whether a value is a plan's objective, less half of each row's against itself.
+    is_debiased = False
     #: The regularisation in use, in units of cost**p.
     reg: float | None = None
     #: Set where no pair is ever asked for both ways round, so that none needs orienting.
@@ -77,6 +84,21 @@ class Metric(ABC):
 
     def __init__(self, geometry: Geometry, options: Options) -> None:
         self.geometry, self.keeps_totals = geometry, not options.normalize
+        self.options = options
+
+    @property
+    def mean(self) -> str | None:
+        """Which of the methods in `skot._means` finds its barycentres."""
+        return None
+
+    def bounds(self, sizes: Ints) -> str | None:
+        """Return which kind in `skot._bounds` holds, and pays among rows of these sizes."""
+        return None
+
+    @property
+    def gradient(self) -> PlanMetric | None:
+        """The objective to descend on, whose gradient `CostGradient` takes from its plans."""
+        return None
 
     @property
     def is_symmetric(self) -> bool:
@@ -128,6 +150,9 @@ class Metric(ABC):
 
 class PlanMetric(Metric):
     """A metric that comes from one plan between the rows, and so has potentials."""
+
+    #: Whether every arc of a plan holds some mass.
+    has_dense_plans = False
 
     @abstractmethod
     def solve(

@@ -27,7 +27,13 @@ class SinkhornDivergence(Sinkhorn):
     ``reg / 2 * (total(a) - total(b))**2``, which keeps the divergence from being negative.
     """
 
-    _reports_objective = True
+    name = "sinkhorn_divergence"
+    is_debiased = _reports_objective = True
+
+    def bounds(self, sizes: Ints) -> str | None:
+        is_plain = not (self.unbalanced or self.settings.max_iter or self.regularizer)
+        holds = is_plain and self.settings.objective and self.device.is_reproducible
+        return "divergence" if holds and self.geometry.matrix is not None else None
 
     @cached_property
     def accuracy(self) -> float:

@@ -29,6 +29,10 @@ class EMD(PlanMetric):
     seldom takes fewer pivots than the greedy one.
     """
 
+    name = "emd"
+    #: How far a plan may miss its marginals, which bounds by the `exact` cost must allow for.
+    marginal_error = 0.0
+
     def __init__(self, geometry: Geometry, options: Options) -> None:
         super().__init__(geometry, options)
         if options.max_cost is not None:
@@ -43,6 +47,20 @@ class EMD(PlanMetric):
     def is_partial(self) -> bool:
         """Whether mass may be destroyed and created."""
         return self.loss_cost < np.inf
+
+    @property
+    def mean(self) -> str:
+        return "partial" if self.is_partial else "exact"
+
+    def bounds(self, sizes: Ints) -> str | None:
+        return "exact"
+
+    @property
+    def exact(self) -> EMD:
+        """The metric that bounds this one."""
+        return self
+
+    gradient = exact
 
     @cached_property
     def _matrix_with_spares(self) -> Floats | None:

@@ -38,6 +38,7 @@ class Moments(NamedTuple):
 class Gaussian(Metric):
     """Works with thin factors, so few points in many dimensions are cheap and stable."""
 
+    name, mean = "gaussian", "gaussian"
     geometry: PointGeometry
 
     def __init__(self, geometry: Geometry, options: Options) -> None:

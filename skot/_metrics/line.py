@@ -29,6 +29,7 @@ class _Summary(NamedTuple):
 class LineEMD(PlanMetric):
     """Matches equal quantiles. At power 1, that is the area between cumulative sums."""
 
+    name, mean = "emd", "line"
     geometry: PointGeometry
 
     def __init__(self, geometry: PointGeometry, options: Options) -> None:
@@ -36,6 +37,13 @@ class LineEMD(PlanMetric):
         self._has_areas = (
             geometry.power == 1 and geometry.shares_bins and geometry.n_bins <= _MOST_BINS_FOR_AREAS
         )
+
+    def bounds(self, sizes: Ints) -> str | None:
+        return None if self.is_filled(sizes).mean() > 0.5 else "line"
+
+    @property
+    def gradient(self) -> PlanMetric:
+        return self
 
     def is_filled(self, sizes: Ints | float) -> Flags:
         """Mark the rows that are compared by area."""

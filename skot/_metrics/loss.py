@@ -6,17 +6,11 @@ from skot._core.arrays import Floats
 from skot._core.measures import pack_rows
 from skot._geometry import MatrixGeometry
 from skot._metrics.base import Options
-from skot._metrics.sinkhorn import Sinkhorn
+from skot._metrics.sinkhorn import Objective
 
 _MOST_REG = 1e6  # of the mean cost; a larger one changes no plan, and costs the objective digits
 _TOL = 1e-10  # L-BFGS needs gradients far more accurate than its own tolerance
 _LEAST_PREDICTION = 1e-40  # every class needs some mass to get a potential
-
-
-class Objective(Sinkhorn):
-    """The regularised objective, whose gradient in the costs is its plan."""
-
-    _reports_objective = True
 
 
 class TransportLoss:

@@ -21,6 +21,9 @@ class OneAxis(EMD):
 
     geometry: PointGeometry
 
+    def bounds(self, sizes: Ints) -> None:
+        return None  # a value takes no longer than a bound
+
     def prepare(self, measures: Measures) -> Prepared:
         position, mass = self.geometry.coordinates(measures, measures.bins)[:, 0], measures.weights
         if self.geometry.circumference:  # rows were sorted before they were wrapped

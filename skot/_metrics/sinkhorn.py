@@ -18,7 +18,7 @@ from skot._metrics.unbalanced import solve_unbalanced_pairs
 from skot._solvers.convex.pairs import ascent_pairs
 from skot._solvers.entropic.operators import solve_in_logs, solve_roughly
 from skot._solvers.entropic.pairs import first_potential, sinkhorn_pairs
-from skot._solvers.entropic.settings import HUGE_REG, Settings
+from skot._solvers.entropic.settings import HUGE_REG, LEAST_TOL, Settings
 from skot._solvers.problem import OUT_OF_RANGE, Pairs, Results, new_results
 from skot._solvers.unbalanced.pairs import Unbalanced
 
@@ -26,6 +26,7 @@ DEFAULT_REG = 0.05  # of the mean cost
 # The entropy pulls a plan's mass toward the product of the totals, and only the penalty holds
 # it back. So the default reg is at most these shares of the penalty.
 _OF_PENALTY, _OF_PENALTY_WITH_TOTALS = 0.1, 0.01
+_MOST_BINS_TO_SCREEN = 4096  # beyond it, an exact solve takes longer than Sinkhorn's
 _FLOATS_PER_ARC = 10  # the solver's matrices, and the plan with its indices
 
 
@@ -35,6 +36,7 @@ class Sinkhorn(PlanMetric):
     If it is unbalanced, both include the penalties on the marginals.
     """
 
+    name = "sinkhorn"
     _reports_objective = False
 
     def __init__(self, geometry: Geometry, options: Options) -> None:
@@ -58,6 +60,8 @@ class Sinkhorn(PlanMetric):
         )
         self.exact = EMD(geometry, options)
         self.regularizer, self.device = options.regularizer, options.device
+        self.has_dense_plans = self.regularizer is None
+        self.marginal_error = max(options.tol, LEAST_TOL)
         self._dense_rows = self.unbalanced = None
         if options.unbalanced:
             self.loss_cost = min(max(float(options.unbalanced / unit), 1e-200), 1e200)
@@ -68,6 +72,20 @@ class Sinkhorn(PlanMetric):
     @property
     def is_symmetric(self) -> bool:
         return self.settings.max_iter is None and self.geometry.is_symmetric
+
+    @property
+    def mean(self) -> str:
+        return "unbalanced" if self.unbalanced else "entropic"
+
+    def bounds(self, sizes: Ints) -> str | None:
+        if self.unbalanced or self.settings.max_iter:
+            return None  # such a plan can cost less than the exact one
+        is_quick = self.by_products(sizes.mean(), sizes.mean())
+        return None if is_quick or sizes.max() > _MOST_BINS_TO_SCREEN else "exact"
+
+    @cached_property
+    def gradient(self) -> PlanMetric:
+        return Objective(self.geometry, self.options)
 
     def effort(self, m: float, n: float) -> float:
         if self.regularizer:
@@ -198,3 +216,9 @@ class Sinkhorn(PlanMetric):
         require_memory(size, "A regularised plan", "Use fewer bins, or metric='emd'.")
         out = self._solve(X, Y, i, j, True, True, start)
         return out, Plans.of_matrices(out.plan, X.indptr[i], Y.indptr[j])
+
+
+class Objective(Sinkhorn):
+    """The regularised objective, whose gradient in the costs is its plan."""
+
+    _reports_objective = True

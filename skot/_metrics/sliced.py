@@ -16,6 +16,7 @@ from skot._solvers.problem import Results, new_results
 class Sliced(Metric):
     """Sorts each row once along each direction, so that a pair needs only merges."""
 
+    name = "sliced"
     geometry: PointGeometry
 
     def __init__(self, geometry: Geometry, options: Options) -> None:

@@ -1,0 +1,44 @@
+"""The gradient of a transport cost in the points.
+
+By the envelope theorem, an optimal plan's cost changes as if the plan stayed the same.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from skot._core.arrays import Floats
+
+_SHORTEST = 1e-6  # of the longest arc; below power 2, an arc of no length is infinitely stiff
+
+
+class CostGradient:
+    """That of ``sum(plan[i, j] * |x[i] - y[j]| ** power)``, for a dense or a sparse ``plan``.
+
+    The plan may be any weighted sum of plans. Each arc pulls on its ends like a spring.
+    """
+
+    def __init__(self, plan: Any, x: Floats, y: Floats, power: float) -> None:
+        if power != 2:
+            plan = sparse.coo_array(plan, copy=True)
+            lengths = np.linalg.norm(x[plan.row] - y[plan.col], axis=1)
+            plan.data *= np.maximum(lengths, _SHORTEST * lengths.max(initial=0) or 1) ** (power - 2)
+        # Offsets from one of the points keep their digits, however far the origin.
+        self._springs, self._x, self._y = plan * power, x - x[0], y - x[0]
+
+    @property
+    def stiffness(self) -> Floats:
+        """For each of ``x``, its springs' sum. A step of ``by_x`` over this is Weiszfeld's."""
+        return self._springs.sum(axis=1)[:, None]
+
+    @property
+    def by_x(self) -> Floats:
+        """The gradient in ``x``."""
+        return self.stiffness * self._x - (self._springs @ self._y).reshape(self._x.shape)
+
+    @property
+    def by_y(self) -> Floats:
+        """The gradient in ``y``."""
+        springs = self._springs.T
+        return springs.sum(axis=1)[:, None] * self._y - (springs @ self._x).reshape(self._y.shape)

@@ -1,0 +1,59 @@
+"""Choose medoids by eager swaps: FasterPAM (Schubert and Rousseeuw 2021)."""
+
+import math
+
+import numpy as np
+
+from skot._core.arrays import Floats, Ints
+from skot._core.jit import helper, kernel
+
+_ROUNDING = 1e-12  # of the objective; a smaller gain must not choose between two rows
+
+
+@helper
+def _assign(costs: Floats, medoids: Ints, ceiling: float, two_least: Floats, owner: Ints) -> None:
+    """Find each row's nearest medoid, and its costs to the nearest two."""
+    two_least[:] = ceiling
+    for slot in range(len(medoids)):
+        for i, cost in enumerate(costs[medoids[slot]]):
+            if cost <= two_least[0, i]:
+                two_least[0, i], two_least[1, i], owner[i] = cost, two_least[0, i], slot
+            elif cost < two_least[1, i]:
+                two_least[1, i] = cost
+
+
+@kernel
+def _swap_in_turn(
+    costs: Floats,
+    weights: Floats,
+    medoids: Ints,
+    ceiling: float,
+    two_least: Floats,
+    owner: Ints,
+    losses: Floats,
+) -> int:
+    n_swaps, least, second = 0, two_least[0], two_least[1]
+    _assign(costs, medoids, ceiling, two_least, owner)
+    for candidate in range(len(costs)):
+        gain, objective, losses[:] = 0.0, 0.0, 0.0
+        for i, cost in enumerate(costs[candidate]):
+            kept = min(cost, least[i])
+            gain, objective = gain + weights[i] * (least[i] - kept), objective + weights[i] * kept
+            losses[owner[i]] += weights[i] * (min(cost, second[i]) - kept)
+        leaving, loss = 0, math.inf
+        for slot in range(len(medoids)):
+            if losses[slot] < loss - _ROUNDING * objective:
+                leaving, loss = slot, losses[slot]
+        if gain - loss > _ROUNDING * objective:
+            medoids[leaving], n_swaps = candidate, n_swaps + 1
+            _assign(costs, medoids, ceiling, two_least, owner)
+    return n_swaps
+
+
+def swap_medoids(costs: Floats, weights: Floats, medoids: Ints) -> int:
+    """Let each row in turn replace the medoid for which that gains most. Count the swaps.
+
+    ``costs[c, i]`` is the cost from row ``i`` to the centre ``c``.
+    """
+    scratch = np.empty((2, len(costs))), np.zeros(len(costs), np.int64), np.empty(len(medoids))
+    return _swap_in_turn(costs, weights, medoids, float(costs.max()), *scratch)
