@@ -63,23 +63,23 @@ def find_neighbors(search: Search, runner: Runner) -> tuple[Neighbors, Tally]:
     return Neighbors(*map(np.concatenate, parts)), sum(tallies, Tally())
 
 
-def lower_bounds(index: Index, limits: Floats, runner: Runner) -> Floats:
-    """Bound the costs among an index's own rows, for each row as far as its limit if it can."""
+def lower_bounds(index: Index, wanted: Flags, limits: Floats, runner: Runner) -> Floats:
+    """Bound the costs among an index's own rows: if ``wanted``, toward the first row's limit."""
     tiles = spans(len(limits), _MOST_QUERIES)
-    return np.vstack(list(runner.map(_bound_tile, (index, limits), tiles, len(tiles))))
+    return np.vstack(list(runner.map(_bound_tile, (index, wanted, limits), tiles, len(tiles))))
 
 
-def _bound_tile(job: tuple[Index, Floats], tile: range) -> Floats:
-    (index, limits), is_filled = job, job[0].train.measures.sizes > 0
-    out, slots = np.zeros((len(tile), len(limits))), np.flatnonzero(is_filled[tile])
-    if slots.size:
-        probe = index.probe(index.train, slots + tile.start)
+def _bound_tile(job: tuple[Index, Flags, Floats], tile: range) -> Floats:
+    (index, wanted, limits), is_filled = job, job[0].train.measures.sizes > 0
+    out = np.zeros((len(tile), len(limits)))
+    if (slots := np.flatnonzero(is_filled[tile])).size:
+        probe = index.probe(index.train, queries := slots + tile.start)
         out[slots] = probe.first_bounds()
-        frontier = new_frontier(np.where(is_filled, out[slots], np.nan))
-        probe.refine(frontier, limits[slots + tile.start], 0)
+        frontier = new_frontier(np.where(wanted[queries] & is_filled, out[slots], np.nan))
+        probe.refine(frontier, limits[queries], 0)
         for slot, rows, lower, size in zip(slots, *frontier, strict=True):
-            out[slot, rows[:size]] = lower[:size]
-    return np.where(is_filled, out.clip(0), 0.0)
+            out[slot, rows[:size]] = np.fmax(out[slot, rows[:size]], lower[:size])
+    return out * is_filled
 
 
 def _check_result_size(search: Search) -> None:

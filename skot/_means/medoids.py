@@ -9,18 +9,20 @@ from skot._core.resources import require_memory
 from skot._engine.matrix import solve_pairs
 from skot._engine.search import lower_bounds
 from skot._engine.tasks import Runner
-from skot._means.rounds import Clustering, draw_seeds
+from skot._means.rounds import Clustering
 from skot._solvers.medoids import swap_medoids
 from skot._space.training import TrainingRows
 
 _MOST_ROWS, _ROWS_PER_MEDOID = 2000, 8  # in the matrix; the second holds with many medoids
+_FIRST_SHARE, _FIRST_ROWS_PER_MEDOID, _QUICK_SEARCHES = 5, 2, 3
+_FEW_MEDOIDS = 8  # with fewer, too many pairs are within the limits for a closer bound to pay
 
 
 class MedoidSearch:
     """Swaps medoids among distinct, weighted rows, or among a sample of them if they are many.
 
-    A row never goes to a centre beyond its second-nearest medoid, whichever one leaves. So past
-    that, a lower bound serves as well as the cost.
+    A row never goes to a centre beyond its second-nearest medoid, whichever one leaves. So a pair
+    whose lower bound is past that needs no solve.
     """
 
     def __init__(
@@ -35,39 +37,61 @@ class MedoidSearch:
         require_memory(3 * n * n, "The medoids' matrix", "Lower n_clusters.")
         self.rows, self.weights, self.runner = rows, weights, runner._replace(verbose=0)
         self.n_medoids, self.metric = n_medoids, rows.space.metric
-        # From row ``i`` to centre ``c`` at ``[c, i]``: the cost if it is known, and else a bound.
-        self._costs, self._is_known = np.zeros((n, n)), np.zeros((n, n), bool)
-        self._has_bounds = False
+        # From row ``i`` to centre ``c`` at ``[c, i]``. A cost is infinite until it is solved.
+        self._costs, self._lower = np.full((n, n), np.inf), np.zeros((n, n))
 
     def _solve(self, c: Ints, i: Ints) -> None:
         rows = self.rows.prepared
-        costs = solve_pairs(self.metric, rows, rows, i, c, self.runner)
-        for places in ((c, i), (i, c))[: 1 + self.metric.is_symmetric]:
-            self._costs[places], self._is_known[places] = costs, True
+        self._costs[c, i] = solve_pairs(self.metric, rows, rows, i, c, self.runner)
+        if self.metric.is_symmetric:
+            self._costs[i, c] = self._costs[c, i]
 
-    def _costs_to(self, centres: Ints) -> Floats:
-        """Return the costs from all rows, in a column for each centre."""
-        slots, i = np.nonzero(~self._is_known[centres])
-        self._solve(centres[slots], i)
-        return self._costs[centres].T
+    def _least(self, medoids: Ints, rank: int) -> Floats:
+        """Return each row's cost to its nearest or second-nearest medoid, of those solved."""
+        costs = np.pad(self._costs[medoids], ((0, 1), (0, 0)), constant_values=np.inf)
+        rows = np.flatnonzero(np.partition(costs, rank, axis=0)[rank] == np.inf)
+        slots, places = np.nonzero(costs[:-1, rows] == np.inf)
+        self._solve(medoids[slots], rows[places])
+        costs[:-1] = self._costs[medoids]
+        return np.partition(costs, rank, axis=0)[rank]
 
-    def _limits(self, medoids: Ints) -> Floats:
-        costs = np.pad(self._costs_to(medoids), ((0, 0), (0, 1)), constant_values=np.inf)
-        return np.partition(costs, 1)[:, 1]
+    def _solve_within(self, limits: Floats) -> None:
+        """Solve every pair that may cost less than its row's limit."""
+        wanted = (self._lower < limits) & (self._costs == np.inf)
+        if is_symmetric := self.metric.is_symmetric:  # the row with the higher limit serves both
+            ranks = limits.argsort().argsort()
+            wanted &= ranks >= ranks[:, None]
+        if self.rows.index and wanted.any():
+            refined = wanted.T & (self.n_medoids >= _FEW_MEDOIDS)
+            lower = lower_bounds(self.rows.index, refined, limits, self.runner).T
+            np.maximum(
+                self._lower, np.maximum(lower, lower.T) if is_symmetric else lower, out=self._lower
+            )
+            wanted &= self._lower < limits
+        self._solve(*np.nonzero(wanted.T)[::-1] if is_symmetric else np.nonzero(wanted))
 
     def run(self, random_state: Any, most_rounds: int) -> Clustering:
         """Swap from one start until no swap gains."""
-        medoids = draw_seeds(self._costs_to, self.weights, self.n_medoids, random_state)
-        is_symmetric = self.metric.is_symmetric
-        if not self._has_bounds and self.rows.index:
-            lower = lower_bounds(self.rows.index, self._limits(medoids), self.runner).T
-            lower = np.maximum(lower, lower.T) if is_symmetric else lower
-            np.copyto(self._costs, lower, where=~self._is_known)
-        self._has_bounds = True
+        medoids = self._start(random_state)
         for n_rounds in range(1, most_rounds + 1):  # noqa: B007
-            wanted = (self._costs < self._limits(medoids)) & ~self._is_known
-            self._solve(*np.nonzero(np.tril(wanted | wanted.T) if is_symmetric else wanted))
+            self._solve_within(self._least(medoids, 1))
             if not swap_medoids(self._costs, self.weights, medoids):
                 break
-        objective = float(self.weights @ self._costs_to(medoids).min(axis=1))
+        objective = float(self.weights @ self._least(medoids, 0))
         return Clustering([self.rows.measures.take(medoids)], objective, n_rounds)
+
+    def _start(self, random_state: Any) -> Ints:
+        """Return the best of a few quick searches. Poor medoids would rule out few pairs."""
+        costs, weights, rows = self._costs, self.weights, np.arange(len(self.weights))
+        if not (costs < np.inf).any():  # so go by some rows' costs among themselves
+            size = max(len(rows) // _FIRST_SHARE, _FIRST_ROWS_PER_MEDOID * self.n_medoids)
+            rows = np.sort(random_state.permutation(rows)[:size])
+            i, c = np.nonzero(np.tri(len(rows), k=0 if self.metric.is_symmetric else len(rows)))
+            self._solve(rows[c], rows[i])
+            costs, weights = costs[np.ix_(rows, rows)], weights[rows]
+        keys = random_state.exponential(size=(_QUICK_SEARCHES, len(rows))) / weights
+        tries = [np.resize(own.argsort(), self.n_medoids) for own in keys]
+        for medoids in tries:
+            swap_medoids(costs, weights, medoids)
+        objectives = np.array([weights @ costs[medoids].min(axis=0) for medoids in tries])
+        return rows[tries[np.argmax(objectives <= objectives.min() * (1 + 1e-9))]]

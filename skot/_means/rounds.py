@@ -42,7 +42,7 @@ class Clustering(NamedTuple):
     n_rounds: int
 
 
-def draw_seeds(
+def _draw_seeds(
     costs_to: Callable[[Ints], Floats], weights: Floats, n_seeds: int, random_state: Any
 ) -> Ints:
     """Draw rows by greedy k-means++ (Arthur and Vassilvitskii 2007)."""
@@ -78,7 +78,7 @@ class MeanRounds:
         averager = make_averager(
             self.space, measures, self.weights, self.runner, self.n_points, seed, is_rough=True
         )
-        seeds = draw_seeds(
+        seeds = _draw_seeds(
             lambda some: self._costs(rows, measures.take(some)), self.weights, self.k, random_state
         )
         centres, samples = [measures.take(row) for row in seeds[:, None]], set(measures.keys)

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from skot._core.arrays import Floats, Ints
+from skot._core.interrupts import check_stop
 from skot._core.jit import helper, kernel
 
 _ROUNDING = 1e-12  # of the objective; a smaller gain must not choose between two rows
@@ -51,9 +52,14 @@ def _swap_in_turn(
 
 
 def swap_medoids(costs: Floats, weights: Floats, medoids: Ints) -> int:
-    """Let each row in turn replace the medoid for which that gains most. Count the swaps.
+    """Let each row in turn replace a medoid, until no such swap gains. Count the swaps.
 
-    ``costs[c, i]`` is the cost from row ``i`` to the centre ``c``.
+    ``costs[c, i]`` is the cost from row ``i`` to the centre ``c``, or infinite if it is too
+    high to matter.
     """
     scratch = np.empty((2, len(costs))), np.zeros(len(costs), np.int64), np.empty(len(medoids))
-    return _swap_in_turn(costs, weights, medoids, float(costs.max()), *scratch)
+    ceiling, n_swaps = 2 * float(costs.max(where=costs < np.inf, initial=0)), 0
+    while more := _swap_in_turn(costs, weights, medoids, ceiling, *scratch):
+        check_stop()
+        n_swaps += more
+    return n_swaps
