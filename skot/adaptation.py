@@ -26,10 +26,12 @@ from skot._core.devices import find_device
 from skot._engine.tasks import Runner
 from skot._geometry.kernels import Workspace
 from skot._inputs.checks import check_choice, check_count, check_number, check_weights, warn
+from skot._inputs.columns import as_table, choose_columns, numbers, with_numbers
 from skot._inputs.declared import parameter
-from skot._inputs.labels import columns_of, require_same, require_same_rows
-from skot._inputs.rows import check_cost, check_storage
-from skot._inputs.tables import as_table, choose_columns, numbers, with_numbers
+from skot._inputs.identity import require_same_rows
+from skot._inputs.labels import columns_of, require_same
+from skot._inputs.rows import check_cost
+from skot._inputs.tables import readable
 from skot._inputs.targets import (
     TARGET_PARAMETERS,
     PipelineTarget,
@@ -197,7 +199,6 @@ class OTDomainAdapter(OneToOneFeatureMixin, TransformerMixin, Estimator):
         self.class_proportions_: dict[Any, float] | None = None
         self.steps_: tuple[str, ...] = ()
         self.X_target_, self.n_iter_ = None, 1
-        require_same_rows(X, y=y, sample_weight=sample_weight, sample_domain=sample_domain)
         weights = _weights(sample_weight, "sample_weight", len(rows))
         names, owner = read_domains(sample_domain, len(rows))
         if X_target is None:
@@ -273,6 +274,7 @@ class OTDomainAdapter(OneToOneFeatureMixin, TransformerMixin, Estimator):
         that of the nearest fitted row.
         """
         check_is_fitted(self)
+        require_same_rows(X, sample_domain=sample_domain)
         rows = self._read(X)
         if self._fitted is not None:
             known = (
@@ -286,6 +288,7 @@ class OTDomainAdapter(OneToOneFeatureMixin, TransformerMixin, Estimator):
     def inverse_transport(self, X: Any, sample_domain: Any = None) -> Any:
         """Move any target rows back, to the source that ``sample_domain`` names, if several."""
         check_is_fitted(self)
+        require_same_rows(X, sample_domain=sample_domain)
         rows = self._read(X)
         if (fitted := self._fitted) is not None:
             if sample_domain is None and len(fitted.maps) > 1:
@@ -305,8 +308,7 @@ class OTDomainAdapter(OneToOneFeatureMixin, TransformerMixin, Estimator):
 
     def _output(self, X: Any, rows: Floats) -> Any:
         # In a DataFrame that scikit-learn made from an array, categories would lose their type.
-        wanted = _get_output_config("transform", self)["dense"]
-        return with_numbers(X, self._chosen_, rows, as_frame=type(X).__module__.startswith(wanted))
+        return with_numbers(X, self._chosen_, rows, _get_output_config("transform", self)["dense"])
 
     def _recipe(self) -> Recipe:
         check_number(self.reg, "reg", optional=self.method not in ("group_lasso", "unbalanced"))
@@ -340,8 +342,9 @@ class OTDomainAdapter(OneToOneFeatureMixin, TransformerMixin, Estimator):
 
     def _read(self, X: Any, reset: bool = False) -> Floats:
         if self._chosen_ is None:
-            check_storage(X)
-            rows = validate_data(self, X, reset=reset, accept_sparse="csr", dtype=np.float64)
+            rows = validate_data(
+                self, readable(X), reset=reset, accept_sparse="csr", dtype=np.float64
+            )
         else:
             rows = validate_data(self, as_table(X), reset=reset, skip_check_array=True)
         self._check_columns(X, reset)

@@ -10,7 +10,7 @@ from skot._base.docstrings import with_job_parameters
 from skot._core.measures import distinct_rows
 from skot._engine.tasks import Runner
 from skot._inputs.checks import check_count, check_weights
-from skot._inputs.labels import require_same_rows
+from skot._inputs.identity import require_same_rows
 from skot._means import make_averager
 from skot._space.parameters import JobParameters
 from skot._space.space import Space

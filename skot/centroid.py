@@ -56,7 +56,7 @@ class OTNearestCentroid(ClassifierMixin, CentreEstimator):
     @fitting
     def fit(self, X: Any, y: Any) -> Self:
         """Find each class's barycentre."""
-        training, weights = self._read_weighted(X, y, None)
+        training, weights = self._read_weighted(X, None)
         self.classes_, codes = read_classes(y, len(weights), self)
         runner, centroids = Runner.of(self), []
         seed = check_random_state(self.random_state).randint(2**31 - 1)

@@ -60,6 +60,11 @@ class Clouds:
         Each cloud's key.
     columns : list or None
         The coordinates' names.
+    index : pandas Index or None
+        That of the table which the samples came from. Pandas output gets this, or else the keys.
+    positions : ndarray of shape (n_clouds,) or None
+        Where each cloud stood before any slicing, which is what a default index on its label says
+        after the same slicing. It is -1 if such an index could also mean something else.
     """
 
     points: Floats
@@ -67,6 +72,8 @@ class Clouds:
     indptr: Ints
     keys: Any = None
     columns: Any = None
+    index: Any = field(default=None, kw_only=True)
+    positions: Any = field(default=None, kw_only=True)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -82,8 +89,10 @@ class Clouds:
         return len(self.indptr) - 1
 
     def __getitem__(self, index: Any) -> Any:
-        if isinstance(index, tuple) and index[1:] == (...,):  # as scikit-learn writes it
-            index = index[0]
+        if isinstance(index, tuple):  # as scikit-learn selects rows, or the one column
+            index, column = index
+            if column is not ... and np.arange(1)[column].size != 1:
+                raise IndexError("Clouds have one column.")
         if isinstance(index, Integral):
             k = range(len(self))[int(index)]
             own = slice(self.indptr[k], self.indptr[k + 1])
@@ -91,8 +100,19 @@ class Clouds:
             return Cloud(self.points[own], self.weights[own], key=key, columns=self.columns)
         rows = np.arange(len(self))[index]
         indptr, entries = row_entries(self.indptr, rows)
-        keys = None if self.keys is None else self.keys[rows]
-        return Clouds(self.points[entries], self.weights[entries], indptr, keys, self.columns)
+        keys, labels = (None if own is None else own[rows] for own in (self.keys, self.index))
+        points, weights, positions = self.points[entries], self.weights[entries], self._positions()
+        return Clouds(
+            points, weights, indptr, keys, self.columns, index=labels, positions=positions[rows]
+        )
+
+    def _positions(self) -> Ints:
+        if self.positions is not None:
+            return self.positions
+        places = np.arange(len(self))
+        keys = [] if self.keys is None else [k for k in self.keys if isinstance(k, Integral)]
+        are_shuffled = sorted(keys) == places.tolist() != keys
+        return np.full_like(places, -1) if are_shuffled else places
 
     def __iter__(self) -> Iterator[Cloud]:
         return map(self.__getitem__, range(len(self)))

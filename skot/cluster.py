@@ -41,7 +41,7 @@ class _Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
     @fitting
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the samples ``X``. ``y`` is ignored."""
-        training, weights = self._read_weighted(X, None, sample_weight)
+        training, weights = self._read_weighted(X, sample_weight)
         if len(weights) < self.n_clusters:
             raise ValueError(f"n_samples={len(weights)} should be >= n_clusters={self.n_clusters}.")
         kept, shares = distinct_rows(

@@ -14,9 +14,9 @@ from skot._descriptions.images import ImageRecipe
 from skot._descriptions.series import SeriesRecipe
 from skot._descriptions.stacks import Stack, describe_all
 from skot._inputs.checks import check_choice, check_count, check_number
-from skot._inputs.clouds import as_samples, shared_columns
+from skot._inputs.clouds import shared_columns
 from skot._inputs.declared import parameter
-from skot._inputs.labels import index_of, is_reordering, require_same, require_same_rows
+from skot._inputs.labels import index_of, is_reordering, require_same
 from skot._inputs.rows import check_support
 from skot._inputs.signals import (
     as_images,
@@ -26,6 +26,7 @@ from skot._inputs.signals import (
     find_channel_axis,
     read_stacks,
 )
+from skot._inputs.tables import as_samples, frame_of
 from skot.cloud import Clouds
 
 
@@ -37,7 +38,9 @@ class _Describer(CloudMaker):
     def _read(self, X: Any, kind: str, reset: bool) -> list[Stack]:
         stacks = read_stacks(X, kind)
         if reset or hasattr(X, "shape"):
-            self._check_columns(X if hasattr(X, "columns") else None, reset)
+            self._check_columns(
+                X if frame_of(X) is not None and as_samples(X) is X else None, reset
+            )
             if len(stacks) == 1 and stacks[0].values.ndim == 2 and as_samples(X) is X:
                 validate_data(self, X, reset=reset, skip_check_array=True)
         elif self._columns_ is not None:
@@ -119,7 +122,6 @@ class ImageClouds(_Describer):
     @fitting
     def fit(self, X: Any, y: Any = None) -> Self:
         """Choose the grid, and learn the descriptions' components. ``y`` is ignored."""
-        require_same_rows(X, y=y)  # later steps see no labels
         stacks = self._read_images(X, reset=True)
         is_plain = None if self.plain_background == "auto" else bool(self.plain_background)
         recipe = ImageRecipe.fit(stacks, self.n_cells, is_plain, self.n_components)
@@ -131,10 +133,11 @@ class ImageClouds(_Describer):
         """Return one cloud for each image."""
         check_is_fitted(self)
         describe = partial(self._fitted.describe, weight=self.description_weight)
-        points, weights, indptr = describe_all(self._read_images(X, reset=False), describe)
+        stacks = self._fitted.checked(self._read_images(X, reset=False))
+        points, weights, indptr = describe_all(stacks, describe)
         if self.center:
             centre_clouds(points[:, :2], weights, indptr)
-        return Clouds(points, weights, indptr)
+        return Clouds(points, weights, indptr, columns=self.get_feature_names_out().tolist())
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         """Return the names of the points' coordinates."""
@@ -169,13 +172,15 @@ class SeriesClouds(_Describer):
     Each step becomes a point: its time, its values, then a few numbers that describe how the
     values run around it. All points have the same mass. Series may have any sign and length.
     Each channel is standardised over the training set, so a series' own level and size count.
-    Compare the clouds with ``p=2``, or pass them to `LinearOTEmbedding`.
+    A pandas series with dates or durations as its index is read by its times. Compare the clouds
+    with ``p=2``, or pass them to `LinearOTEmbedding`.
 
     Parameters
     ----------
     channel_axis : {0, -1}, default=None
         The axis of one series that holds its channels, if it has two axes. None takes a table's
-        columns, or the axis whose size never varies, or else the shorter one.
+        columns, or the axis whose size never varies, or one that is at most half as long as the
+        other. Otherwise it must be given.
     description_weight : float, default=1.0
         How much the description counts against time and value. Try 0.25 to 4.
     n_components : int, default=8
@@ -215,7 +220,6 @@ class SeriesClouds(_Describer):
     @fitting
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the channels' scales, the steps and the components. ``y`` is ignored."""
-        require_same_rows(X, y=y)  # later steps see no labels
         recipe = SeriesRecipe.fit(self._read_series(X, reset=True), self.n_steps, self.n_components)
         self._fitted = recipe
         self.n_steps_, self.duration_ = recipe.n_steps, recipe.duration
@@ -225,20 +229,26 @@ class SeriesClouds(_Describer):
         """Return one cloud for each series."""
         check_is_fitted(self)
         describe = partial(self._fitted.describe, weight=self.description_weight)
-        return Clouds(*describe_all(self._read_series(X, reset=False), describe))
+        parts = describe_all(self._read_series(X, reset=False), describe)
+        return Clouds(*parts, columns=self.get_feature_names_out().tolist())
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         """Return the names of the points' coordinates."""
         check_is_fitted(self)
-        return self._names("time", *(f"value{k}" for k in range(self.n_channels_)))
+        names = self._channel_names_ if self._channel_axis_ else None
+        ends = (
+            [f"_{name}" for name in names] if isinstance(names, list) else range(self.n_channels_)
+        )
+        return self._names("time", *(f"value{end}" for end in ends))
 
     def _read_series(self, X: Any, reset: bool) -> list[Stack]:
         stacks, samples = self._read(X, "Series", reset), as_samples(X)
         names = shared_columns(samples, "Series") if isinstance(samples, list | tuple) else None
         if reset:
             axis = check_channel_axis(self.channel_axis, last=1)
-            found = find_channel_axis(stacks) if names is None else -1
-            self._channel_axis_, self._channel_names_ = found if axis is None else axis, names
+            if axis is None:
+                axis = find_channel_axis(stacks) if names is None else -1
+            self._channel_axis_, self._channel_names_ = axis, names
         if self._channel_axis_:
             require_same(self._channel_names_, names)
         stacks = [as_series(stack, self._channel_axis_) for stack in stacks]

@@ -17,10 +17,9 @@ from skot._base.estimator import Estimator, declared, fitting
 from skot._core.arrays import Floats
 from skot._geometry.euclidean import euclidean_distances
 from skot._inputs.checks import check_count, check_number, warn
+from skot._inputs.columns import numbers
 from skot._inputs.declared import parameter
-from skot._inputs.labels import require_same_rows
-from skot._inputs.rows import check_storage
-from skot._inputs.tables import numbers
+from skot._inputs.tables import readable
 from skot._inputs.targets import read_classes
 from skot._metrics.gradient import CostGradient
 from skot._solvers.entropic.unrolled import swept_cost
@@ -103,7 +102,6 @@ class WassersteinDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, Transform
         """Find the projection for rows ``X`` with class labels ``y``."""
         if self.n_sweeps > _MOST_SWEEPS:
             raise ValueError(f"n_sweeps must be at most {_MOST_SWEEPS}, not {self.n_sweeps}.")
-        require_same_rows(X, y=y)
         rows = self._read(X, reset=True)
         self.classes_, codes = read_classes(y, len(rows), self)
         if len(self.classes_) < 2:
@@ -155,8 +153,7 @@ class WassersteinDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, Transform
         return (self._read(X, reset=False) - self.mean_) @ self.components_.T
 
     def _read(self, X: Any, reset: bool) -> Floats:
-        check_storage(X)
-        rows = validate_data(self, X, reset=reset, accept_sparse="csr", dtype=np.float64)
+        rows = validate_data(self, readable(X), reset=reset, accept_sparse="csr", dtype=np.float64)
         self._check_columns(X, reset)
         return numbers(rows, None, "X")
 

@@ -18,10 +18,13 @@ from skot._core.resources import require_memory
 from skot._engine.matrix import spans
 from skot._engine.tasks import Runner
 from skot._geometry import PointGeometry
+from skot._geometry.curved import moved_by
 from skot._inputs.checks import check_count
 from skot._inputs.clouds import read_clouds
 from skot._inputs.declared import parameter
-from skot._inputs.labels import columns_of, require_same, require_same_rows
+from skot._inputs.labels import columns_of, header_of, require_same
+from skot._inputs.rows import is_named
+from skot._inputs.tables import readable
 from skot._learning.reference import (
     Embedding,
     as_clouds,
@@ -51,9 +54,10 @@ class LinearOTEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Dista
 
     ``p`` defaults to 2, and ``metric`` to ``"auto"``. The bins of a cost matrix are first given
     coordinates by classical scaling. Any other ``cost`` only chooses the plans: vectors keep
-    the points' own unit, except that a cosine cost scales points to unit length. An all-zero row
-    becomes the zero vector. Under ``max_cost`` or ``unbalanced``, mass that is destroyed counts
-    as staying where it is, so outliers leave the vector alone.
+    the points' own unit, except that a cosine cost scales points to unit length. On the globe,
+    a move is measured north and east, in radians, in the plane that touches its reference point.
+    An all-zero row becomes the zero vector. Under ``max_cost`` or ``unbalanced``, mass that is
+    destroyed counts as staying where it is, so outliers leave the vector alone.
 
     Parameters
     ----------
@@ -89,13 +93,13 @@ class LinearOTEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Dista
     @fitting
     def fit(self, X: Any, y: Any = None) -> Self:
         """Choose the reference from the samples ``X``. ``y`` is ignored."""
-        self._fit_reference(X, y)
+        self._fit_reference(X)
         return self
 
     @fitting
     def fit_transform(self, X: Any, y: Any = None) -> Floats:
         """Fit and transform ``X``, reading it once."""
-        return self._embed(self._fit_reference(X, y))
+        return self._embed(self._fit_reference(X))
 
     def transform(self, X: Any) -> Floats:
         """Return an array of shape (n_samples, n_points * dim), point after point."""
@@ -105,7 +109,7 @@ class LinearOTEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Dista
     def inverse_transform(self, X: Any) -> Clouds:
         """Return, for each vector, the reference with its points moved as the vector says."""
         check_is_fitted(self)
-        vectors, reference = check_array(X, dtype=np.float64), self._fitted.measures
+        vectors, reference = check_array(readable(X), dtype=np.float64), self._fitted.measures
         if vectors.shape[1] != self._n_features_out:
             raise ValueError(
                 f"X has {vectors.shape[1]} features, but the embedding has {self._n_features_out}."
@@ -114,12 +118,23 @@ class LinearOTEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Dista
         assert reference.points is not None
         n_points, dim = reference.points.shape
         moves = vectors.reshape(-1, n_points, dim) / np.sqrt(reference.weights)[:, None]
+        starts, moves = np.tile(reference.points, (len(vectors), 1)), moves.reshape(-1, dim)
         return Clouds(
-            (reference.points + moves).reshape(-1, dim),
+            moved_by(starts, moves) if self._is_tangent_ else starts + moves,
             np.tile(reference.weights, len(vectors)),
             np.arange(len(vectors) + 1) * n_points,
             columns=self.reference_.columns,
         )
+
+    def get_feature_names_out(self, input_features: Any = None) -> Any:
+        """Return each column's coordinate and reference point, as in ``"size_0"``."""
+        check_is_fitted(self)
+        has_bins = self._fitted.space.geometry.shares_bins
+        numbered = super().get_feature_names_out(input_features if has_bins else None)
+        if self._coordinates_ is None:
+            return numbered
+        points = range(len(self._fitted.measures.bins))
+        return np.array([f"{name}_{k}" for k in points for name in self._coordinates_], object)
 
     @property
     def reference_(self) -> Cloud:
@@ -133,8 +148,7 @@ class LinearOTEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Dista
     def _n_features_out(self) -> int:
         return int(np.size(self.reference_.points))
 
-    def _fit_reference(self, X: Any, y: Any) -> Measures:
-        require_same_rows(X, y=y)  # later steps see no labels
+    def _fit_reference(self, X: Any) -> Measures:
         training = self._read_training_rows(X)
         if not self.normalize:
             raise ValueError(
@@ -152,9 +166,18 @@ class LinearOTEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Dista
             reference = self._read_reference(space)
         self._fitted = TrainingRows.like(space, reference)
         self.reg_, self.effective_metric_ = space.metric.reg, space.parameters.metric
+        self._is_tangent_ = is_named(space.parameters.cost, "haversine")
+        self._coordinates_: list[str] | None = self._name_coordinates(space)
         first = int(rows.sizes.argmax())
         self.n_iter_ = max(1, embed_tile(self._job(rows), range(first, first + 1))[1].n_iter)
         return rows
+
+    def _name_coordinates(self, space: Space) -> list[str]:
+        names = header_of(self.support) if space.geometry.shares_bins else space.columns
+        if isinstance(names, list):
+            return list(map(str, names))
+        dim = np.shape(self.reference_.points)[1]
+        return ["north", "east"] if self._is_tangent_ else [f"x{k}" for k in range(dim)]
 
     def _read_reference(self, space: Space) -> Measures:
         assert isinstance(space.geometry, PointGeometry)
@@ -184,7 +207,11 @@ class LinearOTEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Dista
     def _job(self, rows: Measures) -> Embedding:
         space, reference = self._fitted.space, self._fitted.measures
         return Embedding(
-            space.geometry, cloud_metric(space.settled_parameters, reference), reference, rows
+            space.geometry,
+            cloud_metric(space.settled_parameters, reference),
+            reference,
+            rows,
+            self._is_tangent_,
         )
 
     def _embed(self, rows: Measures) -> Floats:
@@ -196,7 +223,8 @@ class LinearOTEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Dista
         tiles = spans(len(rows), min(most, job.metric.pairs_per_tile(job.reference, rows) // 4))
         runner = with_cache(Runner.of(self), space, rows, job.reference)
         out, total = np.empty((len(rows), width)), Tally()
-        with closing(runner.map(embed_tile, job, tiles, len(tiles), ("embedding",))) as results:
+        request = ("embedding on the globe" if job.is_tangent else "embedding",)
+        with closing(runner.map(embed_tile, job, tiles, len(tiles), request)) as results:
             for (vectors, tally), tile in zip(results, tiles, strict=True):
                 out[tile.start : tile.stop], total = vectors, total + tally
         space.warn_if_stopped(total)

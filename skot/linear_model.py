@@ -18,8 +18,9 @@ from skot._base.estimator import Estimator, declared, fitting
 from skot._core.arrays import Floats, check_non_negative
 from skot._inputs.checks import check_count, check_number, warn
 from skot._inputs.declared import parameter
-from skot._inputs.labels import as_labels, matching_order, require_same_rows
-from skot._inputs.rows import check_cost, check_storage
+from skot._inputs.labels import header_of, index_of, matching_order
+from skot._inputs.rows import check_cost, for_columns
+from skot._inputs.tables import readable
 from skot._metrics.loss import TransportLoss
 
 
@@ -88,11 +89,11 @@ class WassersteinLossClassifier(ClassifierMixin, Estimator):
     @fitting
     def fit(self, X: Any, y: Any) -> Self:
         """Fit to labels, or to label distributions of shape (n_samples, n_classes)."""
-        check_storage(X)
-        columns = _names(getattr(y, "columns", None))
-        require_same_rows(X, y=y)
+        columns = _names(header_of(y))
         self._check_columns(X, reset=True)
-        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64, multi_output=True)
+        X, y = validate_data(
+            self, readable(X), y, accept_sparse="csr", dtype=np.float64, multi_output=True
+        )
         classes, targets = self._read_targets(y, columns)
         # scikit-learn's scorers expect sorted classes.
         order = classes.argsort()
@@ -121,7 +122,7 @@ class WassersteinLossClassifier(ClassifierMixin, Estimator):
 
     def _read_targets(self, y: Any, columns: Any) -> tuple[Any, Floats]:
         """Return the classes in the order of the cost's rows, and the labels' distributions."""
-        classes = _names(getattr(self.cost, "columns", None))
+        classes = _names(header_of(self.cost))
         if self.classes is not None:
             classes = np.array(self.classes)
         if y.ndim == 2 and y.shape[1] > 1:
@@ -152,14 +153,15 @@ class WassersteinLossClassifier(ClassifierMixin, Estimator):
 
     def _scaled_cost(self, classes: Any) -> Floats:
         n = len(classes)
-        cost = 1 - np.eye(n) if self.cost is None else check_cost(self.cost)
+        given = for_columns(classes.tolist(), None, self.cost)[1]
+        cost = 1 - np.eye(n) if given is None else check_cost(given)
         if np.shape(cost) != (n, n):
             raise ValueError(
                 f"cost must be a matrix of shape {(n, n)}. If y lacks some classes, give classes."
             )
         # A table's labels, where they are more than positions, say which class is which.
-        for labels in (getattr(self.cost, "index", None), getattr(self.cost, "columns", None)):
-            if isinstance(own := as_labels(labels), list):
+        for own in (index_of(given), header_of(given)):
+            if isinstance(own, list):
                 cost = cost[matching_order(own, classes.tolist(), "cost and classes")]
             cost = cost.T
         cost = cost / (check_non_negative(cost, "cost") or 1.0)
@@ -168,8 +170,7 @@ class WassersteinLossClassifier(ClassifierMixin, Estimator):
     def predict_proba(self, X: Any) -> Floats:
         """Return the predicted distribution over ``classes_``."""
         check_is_fitted(self)
-        check_storage(X)
-        rows = validate_data(self, X, reset=False, accept_sparse="csr", dtype=np.float64)
+        rows = validate_data(self, readable(X), reset=False, accept_sparse="csr", dtype=np.float64)
         self._check_columns(X, reset=False)
         return softmax(rows @ self.coef_.T + self.intercept_, axis=1)
 
@@ -186,7 +187,7 @@ class WassersteinLossClassifier(ClassifierMixin, Estimator):
 
 def _names(labels: Any) -> Any:
     """Return a table's labels, unless they are only positions."""
-    return np.array(names) if isinstance(names := as_labels(labels), list) else None
+    return np.array(labels) if isinstance(labels, list) else None
 
 
 class _Risk:

@@ -15,7 +15,6 @@ from skot._descriptions.reduction import project_rows
 from skot._engine.tasks import Runner
 from skot._inputs.checks import check_count, check_number
 from skot._inputs.declared import parameter
-from skot._inputs.labels import require_same_rows
 from skot._inputs.targets import read_classes
 from skot._learning.learner import Learner, Placement
 from skot._learning.reference import with_coordinates
@@ -93,7 +92,6 @@ class GroundMetricLearner(CloudMaker, DistanceEstimator):
             raise ValueError(
                 f"validation_fraction must be below 1, not {self.validation_fraction}."
             )
-        require_same_rows(X, y=y)
         training = self._read_training_rows(X)
         rows, space = training.measures, with_coordinates(training.space)
         codes = read_classes(y, len(rows), self)[1]
@@ -192,7 +190,7 @@ class GroundMetricLearner(CloudMaker, DistanceEstimator):
             np.insert(points, gaps, 0.0, axis=0),
             np.insert(rows.weights, gaps, float(self._fitted.space.parameters.normalize)),
             indptr,
-            X.keys if isinstance(X, Clouds) else None,
+            columns=self.get_feature_names_out().tolist(),
         )
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:

@@ -14,7 +14,6 @@ from skot._base.neighbors import NeighborsBase
 from skot._core.arrays import Flags, Floats, Ints
 from skot._inputs.checks import check_choice
 from skot._inputs.declared import parameter
-from skot._inputs.labels import require_same_rows
 
 
 def _check_weights(weights: Any, name: str) -> None:
@@ -114,7 +113,6 @@ class OTKNeighborsClassifier(ClassifierMixin, MultiOutputMixin, _VotingNeighbors
     @fitting
     def fit(self, X: Any, y: Any) -> Self:
         """Keep the samples ``X`` and their labels ``y``, and prepare the search."""
-        require_same_rows(X, y=y)
         y = self._check_targets(y, dtype=None)
         if y.shape[1:] == (1,):
             y = column_or_1d(y, warn=True)
@@ -186,7 +184,6 @@ class OTKNeighborsRegressor(RegressorMixin, MultiOutputMixin, _VotingNeighbors):
     @fitting
     def fit(self, X: Any, y: Any) -> Self:
         """Keep the samples ``X`` and their targets ``y``, which may have several columns."""
-        require_same_rows(X, y=y)
         self._targets_ = self._check_targets(y, dtype=np.float64)
         self._fit_voters(X, self._targets_)
         return self

@@ -13,7 +13,8 @@ from skot._core.measures import Measures, pack_cloud_weights
 from skot._core.resources import require_memory
 from skot._engine.tasks import Runner
 from skot._inputs.clouds import read_clouds
-from skot._inputs.rows import check_storage, is_named
+from skot._inputs.rows import is_named
+from skot._inputs.tables import numeric
 from skot._metrics import Tally, require_plans
 from skot._space.parameters import JobParameters
 from skot._space.space import Space
@@ -78,11 +79,10 @@ def transport_plan(
 
 
 def _as_one_row(sample: Any, name: str) -> Any:
-    if np.ndim(sample) == 2 and np.shape(sample)[0] == 1:
+    if np.shape(sample := numeric(sample, name))[:-1] == (1,):
         return sample
     if sparse.issparse(sample) and sample.ndim == 2:
         raise ValueError(f"{name} must be one sample, but has {sample.shape[0]} rows.")
-    check_storage(sample)
     return [sample]
 
 

@@ -100,7 +100,7 @@ class AdaptationPipeline(Pipeline):
 
 
 def make_adaptation_pipeline(
-    *steps: Any, memory: Any = None, transform_input: Any = None, verbose: bool = False
+    *steps: Any, memory: Any = None, transform_input: Any = ("X_val",), verbose: bool = False
 ) -> Pipeline:
     """Make a Pipeline whose ``fit`` takes ``X_target=``, with metadata routing on or off.
 
@@ -131,7 +131,7 @@ def make_adaptation_pipeline(
     [0, 0, 1, 1]
     """
     # The target is transformed anyway, and must not be twice.
-    others = [name for name in transform_input or () if name != "X_target"] or None
+    others = tuple(name for name in transform_input or () if name != "X_target")
     pipeline = AdaptationPipeline(
         make_pipeline(*steps).steps, memory=memory, transform_input=others, verbose=verbose
     )

@@ -18,7 +18,7 @@ from skot._inputs.checks import (
     check_number,
     warn,
 )
-from skot._inputs.labels import as_labels, index_of, matching_order
+from skot._inputs.labels import header_of, index_of, matching_order
 from skot._solvers import single
 from skot._solvers.convex.regularizers import Entropy, find_regularizer
 from skot._solvers.entropic.pairs import first_potential
@@ -196,14 +196,14 @@ def _read_masses(values: Any, name: str, cost_labels: Any) -> Floats:
     masses = check_masses(values, name)
     if (own := index_of(values)) is None:
         return masses
-    return masses[matching_order(own, as_labels(cost_labels), f"{name} and cost_matrix")]
+    return masses[matching_order(own, cost_labels, f"{name} and cost_matrix")]
 
 
 def _checked_problem(
     a: Any, b: Any, cost_matrix: Any, balanced: bool
 ) -> tuple[Floats, Floats, Floats, float]:
-    a = _read_masses(a, "a", getattr(cost_matrix, "index", None))
-    b = _read_masses(b, "b", getattr(cost_matrix, "columns", None))
+    a = _read_masses(a, "a", index_of(cost_matrix))
+    b = _read_masses(b, "b", header_of(cost_matrix))
     cost = as_floats(cost_matrix, "cost_matrix")
     if cost.shape != (len(a), len(b)):
         raise ValueError(

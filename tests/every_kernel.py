@@ -9,7 +9,7 @@ from skot._metrics import emd
 from skot._solvers.exact import pairs
 
 rng = np.random.default_rng(0)
-for n_bins in (1, 2, 3, 4, 5, 7, 8, 9, 63, 130):
+for n_bins in (2, 3, 4, 5, 7, 8, 9, 63, 130):
     X, points = histograms(rng, 9, n_bins, density=rng.choice([0.2, 1])), rng.random((n_bins, 2))
     clouds = [rng.random((size, 2)) for size in (1, n_bins, 4, 3, n_bins)]
     for data, support in ((X, points), (X, "line"), (clouds, "clouds")):
@@ -43,6 +43,9 @@ for n_bins in (1, 2, 3, 4, 5, 7, 8, 9, 63, 130):
         )
     skot.ImageClouds().fit_transform(rng.random((3, n_bins, 5)))
     skot.LinearOTEmbedding(n_bins).fit_transform(skot.SeriesClouds().fit_transform(X))
+    skot.OTKMedoids(3, support=points).fit(X)
+    skot.barycenter(X, support=points)
+    skot.pairwise_distances(X[:, :1] + 1, support=points[:1], reg=0.3)
     skot.transport_plan(X[0], X[1], support="line")
     skot.OTKNeighborsTransformer(2, support="clouds").fit(clouds).transform([[[9, 9]]])
 

@@ -1,11 +1,14 @@
 """Store one small estimator of each kind, with its answers, for later releases to load."""
 
 import pickle
+import shutil
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
 import skot
+from skot._stored import cache
 from skot._stored.migrations import FORMAT
 
 FOLDER = Path(__file__).parent / "stored"
@@ -59,6 +62,11 @@ def fitted():
     yield "cloud_transformer", skot.CloudTransformer(center=True).fit(clouds), clouds
     yield "embedding", skot.LinearOTEmbedding(3, support="clouds", reg=0.1).fit(clouds), clouds
     yield "embedding_of_bins", skot.LinearOTEmbedding(3, cost=X[:4]).fit(X), new
+    yield (
+        "embedding_on_the_globe",
+        skot.LinearOTEmbedding(3, support="clouds", cost="haversine").fit(clouds),
+        clouds,
+    )
     yield "kmeans", skot.OTKMeans(2, support="clouds").fit(clouds), clouds
     yield "kmedoids", skot.OTKMedoids(2, support=(2, 2)).fit(X), new
     yield "centroid", skot.OTNearestCentroid(support=[3, 0, 1, 7]).fit(X, y), new
@@ -75,9 +83,24 @@ def fitted():
     yield "pipeline", pipeline.fit(X, y, X_target=new), new
 
 
+def cached_jobs(memory):
+    """Run each kind of job that has tiles."""
+    X, options = np.arange(24).reshape(6, 4) % 7, {"support": (2, 2), "memory": memory}
+    yield skot.pairwise_distances(X, **options)
+    yield skot.pairwise_distances(X, X[:2], max_cost=1.2, normalize=False, **options)
+    yield skot.pairwise_distances(X, cost=X[:4], reg=0.5, memory=memory)
+    yield skot.OTKNeighborsTransformer(2, **options).fit_transform(X).toarray()
+    yield skot.OTKNeighborsTransformer(radius=0.3, **options).fit_transform(X).toarray()
+    yield skot.LinearOTEmbedding(reference=[[0, 0], [0.3, 1]], **options).fit_transform(X)
+
+
 if __name__ == "__main__":
     folder = FOLDER / f"format_{FORMAT}"
     folder.mkdir(parents=True, exist_ok=True)
     for name, model, X in fitted():
         if not (path := folder / f"{name}.pkl").exists():  # a stored one never changes
             path.write_bytes(pickle.dumps((model, X, answers(model, X)), protocol=4))
+    if not (archive := FOLDER / f"cache_{cache.FORMAT}.zip").exists():
+        with TemporaryDirectory() as memory:
+            list(cached_jobs(memory))
+            shutil.make_archive(archive.with_suffix(""), "zip", memory)

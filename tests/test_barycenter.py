@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import ot
 import pytest
@@ -86,7 +88,9 @@ def test_two_clouds_interpolate(rng):
 
 def test_samples_on_a_line_average_their_quantiles(rng):
     X, weights = rng.normal(size=(5, 12)), normalised(rng.random(5))
-    assert_allclose(barycenter(X, weights, support="clouds").points[:, 0], weights @ np.sort(X))
+    assert_allclose(
+        barycenter(list(X), weights, support="clouds").points[:, 0], weights @ np.sort(X)
+    )
 
 
 def test_gaussians_match_pot(rng):
@@ -161,3 +165,63 @@ def test_a_median_goes_to_the_heavier_point():
         [[10, 0]],
         atol=1e-3,
     )
+
+
+def two_bins_among(rng, n_bins):
+    X = np.zeros((60, n_bins))
+    X[:, :2] = rng.multinomial(100, [0.9, 0.1], 60)
+    return X, {"support": rng.normal(size=(n_bins, 5)), "p": 2}
+
+
+def near_equal_blobs(rng, side, **options):
+    offsets = np.indices((side, side)).reshape(2, -1).T - side / 2 - rng.normal(0, 0.01, (3, 1, 2))
+    return np.exp(-np.square(offsets).sum(axis=2) / 30), {"support": (side, side), **options}
+
+
+def weighted_clouds(rng, dim, **options):
+    points = 10 * np.eye(2, dim)
+    return [skot.Cloud(points, w) for w in rng.multinomial(100, [0.9, 0.1], 30)], options
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        partial(two_bins_among, n_bins=1024),
+        partial(two_bins_among, n_bins=1025),
+        partial(near_equal_blobs, side=40, p=1),
+        partial(near_equal_blobs, side=20, p=2),
+        partial(near_equal_blobs, side=20, p=1, cost="chebyshev"),
+        partial(near_equal_blobs, side=20, p=1, max_cost=3),
+        partial(weighted_clouds, dim=2, p=2),
+        partial(weighted_clouds, dim=1, p=1),
+        partial(weighted_clouds, dim=2, p=1, max_cost=5),
+        partial(weighted_clouds, dim=2, p=2, max_cost=50, normalize=False),
+        lambda rng: ([skot.Cloud(rng.normal(size=(n, 9))) for n in (2, 3, 3, 40)], {"p": 1}),
+    ],
+)
+def test_no_sample_nor_the_plain_mean_is_a_better_mean(rng, make):
+    X, options = make(rng)
+    rivals = X if isinstance(X, list) else np.vstack([X, normalised(X).mean(axis=0)])
+    best = np.mean(skot.pairwise_distances(X, rivals, **options) ** options["p"], axis=0).min()
+    assert objective(X, np.ones(len(X)), barycenter(X, **options), **options) <= 1.001 * best
+
+
+@pytest.mark.parametrize("p", [1, 2])
+@pytest.mark.parametrize("n", [3, 12])
+def test_the_default_is_near_the_linear_program_on_digits(digits, n, p):
+    X, options = digits[0][digits[1] == 4][:n], {"support": (8, 8), "p": p}
+    found, best = (
+        objective(X, np.ones(n), barycenter(X, metric=metric, **options), **options)
+        for metric in ("auto", "emd")
+    )
+    assert found < 1.003 * best
+
+
+def test_centres_of_weighted_clouds_have_free_masses(rng):
+    X = weighted_clouds(rng, 2)[0]
+    for found in (
+        skot.OTKMeans(1).fit(X).cluster_centers_[0],
+        skot.OTNearestCentroid().fit(X, [0] * 30).centroids_[0],
+        barycenter(X, reg=1, n_points=8),
+    ):
+        assert_allclose(found.weights[found.points[:, 0] > 5].sum(), 0.9, atol=0.03)

@@ -8,6 +8,7 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.neighbors import NearestCentroid
 
 import skot
+from skot._means import medoids
 
 Y = np.arange(45) % 3
 
@@ -104,3 +105,38 @@ def test_centroids_of_described_digits_beat_those_of_pixels(digits):
     assert found > NearestCentroid().fit(
         X[::2] + np.random.default_rng(0).random((450, 64)) / 1e6, y[::2]
     ).score(X[1::2], y[1::2])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"p": 2},
+        {"reg": 1.0},
+        {"max_cost": 2, "normalize": False},
+        {"cost": np.tri(64) + 1 - np.eye(64)},
+    ],
+    ids=lambda options: " ".join(options),
+)
+@pytest.mark.parametrize("k", [1, 3, 12])
+def test_no_swap_of_a_medoid_gains(digits, rng, k, options):
+    X, weights, options = digits[0][:70], rng.random(70), {"support": (8, 8), **options}
+    model = skot.OTKMedoids(k, **options).fit(X, sample_weight=weights)
+    costs = skot.pairwise_distances(X, **options) ** model.p
+    assert_allclose(model.inertia_, weights @ costs[:, model.medoid_indices_].min(axis=1))
+    for slot in range(k):
+        rest = costs[:, np.delete(model.medoid_indices_, slot)].min(axis=1, initial=np.inf)
+        assert (weights @ np.minimum(costs, rest[:, None])).min() > model.inertia_ * (1 - 1e-9)
+
+
+def test_many_medoids_are_near_the_optimum(digits):
+    # An integer program gives 34.465.
+    assert skot.OTKMedoids(30, support=(8, 8)).fit(digits[0][:150]).inertia_ < 1.003 * 34.465
+
+
+def test_a_sample_chooses_the_medoids_of_many_rows(rng, monkeypatch):
+    monkeypatch.setattr(medoids, "_MOST_ROWS", 30)
+    X = peaks(rng, 24)
+    model = skot.OTKMedoids(3, support="line").fit(X)
+    assert adjusted_rand_score(Y, model.labels_) == 1
+    assert_array_equal(model.labels_[model.medoid_indices_], range(3))

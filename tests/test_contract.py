@@ -1,5 +1,6 @@
 """scikit-learn's conformance checks, and what all estimators promise beyond them."""
 
+import inspect
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
@@ -7,11 +8,18 @@ import joblib
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from scipy import sparse
+from sklearn import config_context
 from sklearn.base import clone
+from sklearn.callback import FitCallback, ProgressBar
 from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV
 from sklearn.utils import estimator_checks as checks
 
 import skot
+from skot._metrics import METRICS, Metric
+from skot._solvers.problem import new_results
+from skot._space.parameters import JobParameters
 
 DISTANCE_ESTIMATORS = [
     skot.OTKNeighborsClassifier(),
@@ -163,3 +171,82 @@ def test_later_changes_to_the_callers_arrays_do_not_matter(model, digits):
     expected = answer(model.set_params(support=points).fit(X, y), queries)
     X[:], y[:], points[:] = 1, 0, 0
     assert_array_equal(answer(model, queries), expected)
+
+
+class Recorder(FitCallback):
+    def __init__(self):
+        self.events = []
+
+    def setup(self, estimator, context):
+        pass
+
+    def teardown(self, estimator, context):
+        self.events.append("done")
+
+    def on_fit_task_begin(self, estimator, context):
+        self.events.append(context.task_name)
+
+    def on_fit_task_end(self, estimator, context):
+        self.events.append("end")
+
+
+@pytest.mark.parametrize(
+    ("estimator", "tasks"),
+    [
+        (skot.OTKNeighborsClassifier(), []),
+        (skot.OTKMedoids(2), ["start"] * 3),
+        (skot.OTNearestCentroid(), ["class"] * 2),
+        (skot.GroundMetricLearner(max_rounds=2), ["round"] * 2),
+        (skot.WassersteinDiscriminantAnalysis(), ["start"] * 2),
+    ],
+    ids=repr,
+)
+def test_callbacks_follow_a_fit(rng, estimator, tasks):
+    estimator.set_callbacks(recorder := Recorder()).fit(rng.random((20, 2)), np.arange(20) % 2)
+    assert recorder.events == ["fit", *(e for task in tasks for e in (task, "end")), "end", "done"]
+
+
+def test_a_search_shows_a_progress_bar(digits, capsys):
+    search = GridSearchCV(skot.OTKNeighborsClassifier(support=(8, 8)), {"reg": [1, 2]}, cv=2)
+    search.set_callbacks(ProgressBar(None)).fit(digits[0][:40], digits[1][:40])
+    assert "OTKNeighborsClassifier" in capsys.readouterr().out
+
+
+def test_everything_that_compares_samples_lists_and_documents_the_same_parameters():
+    shared = inspect.signature(JobParameters).parameters
+    for own in (getattr(skot, name) for name in skot.__all__):
+        if "n_projections" in (listed := inspect.signature(own).parameters):
+            assert shared.keys() <= listed.keys()
+            assert all(f"\n{name} : " in inspect.getdoc(own) for name in shared)
+    with pytest.raises(TypeError, match="regg"):
+        skot.pairwise_distances([[1, 2]], support="line", regg=1)
+
+
+def test_a_metric_is_refused_for_all_that_it_does_not_offer(monkeypatch):
+    class Bare(Metric):
+        name = "bare"
+
+        def costs(self, X, Y, i, j):
+            return new_results(len(i))._replace(
+                values=abs(X.measures.sizes[i] - Y.measures.sizes[j]) * 1.0
+            )
+
+    monkeypatch.setitem(METRICS, "sliced", Bare)
+    X, options = np.tri(12), {"support": (3, 4), "metric": "sliced"}
+    assert skot.OTKNeighborsRegressor(1, **options).fit(X, range(12)).predict(X[5:6]) == 5
+    for call in (
+        lambda: skot.barycenter(X, **options),
+        lambda: skot.transport_plan(X[0], X[1], **options),
+        lambda: skot.OTKMeans(2, **options).fit(X),
+        lambda: skot.LinearOTEmbedding(**options).fit(X),
+        lambda: skot.GroundMetricLearner(**options).fit(X, np.arange(12) % 2),
+    ):
+        with pytest.raises(ValueError, match="'bare' has no"):
+            call()
+
+
+def test_graphs_follow_the_sparse_interface():
+    model = skot.OTKNeighborsTransformer(1, support="line")
+    for interface, kind in (("sparray", sparse.csr_array), ("spmatrix", sparse.csr_matrix)):
+        with config_context(sparse_interface=interface):
+            assert type(model.fit_transform(np.eye(3))) is kind

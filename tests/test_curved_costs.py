@@ -147,3 +147,20 @@ def test_a_barycentre_goes_the_short_way_round():
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_the_embedding_measures_moves_on_the_globe():
+    X = [skot.Cloud(np.radians([place])) for place in ([60, 0], [60, 10], [66, 0])]
+    model = skot.LinearOTEmbedding(cost="haversine")
+    vectors = model.fit_transform(X)
+    assert_allclose(6371 * np.linalg.norm(vectors[1:] - vectors[0], axis=1), [555, 667], rtol=5e-3)
+    for cloud, found in zip(X, model.inverse_transform(vectors), strict=True):
+        assert_allclose(found.points - cloud.points, 0, atol=1e-12)
+    assert model.get_feature_names_out()[:2].tolist() == ["north_0", "east_0"]
+
+
+@pytest.mark.parametrize("ends", [[[0, 179], [0, -179]], [[89, 0], [89, 180]]], ids=str)
+def test_the_embedding_crosses_the_date_line_and_the_pole(ends):
+    X = [skot.Cloud(np.radians([place])) for place in ends]
+    first, second = skot.LinearOTEmbedding(1, cost="haversine").fit_transform(X)
+    assert_allclose(np.degrees(np.linalg.norm(first - second)), 2, rtol=1e-3)

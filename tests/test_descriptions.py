@@ -102,7 +102,7 @@ def test_photos_of_several_sizes_keep_all_their_cells(rng):
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 9), (5, 5)])
-@pytest.mark.parametrize("model", [ImageClouds(center=True), SeriesClouds()], ids=repr)
+@pytest.mark.parametrize("model", [ImageClouds(center=True), SeriesClouds(-1)], ids=repr)
 def test_constant_samples_are_sound(rng, model, shape):
     blank = np.full((3, *shape), 7.0)
     for train in (blank, rng.random(blank.shape)):

@@ -6,7 +6,8 @@ import signal
 import subprocess
 import sys
 import threading
-from pathlib import Path
+from dataclasses import dataclass
+from functools import partial
 
 import joblib
 import numpy as np
@@ -14,11 +15,15 @@ import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import GridSearchCV
+from stored import FOLDER, cached_jobs
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import skot
 from skot._engine.tasks import Runner
 from skot._metrics import Metric, base
+from skot._space.parameters import Parameters
+from skot._space.space import Space
+from skot._stored import cache
 
 
 def distances(X, Y=None, **options):
@@ -242,12 +247,36 @@ def test_processes_take_a_lambda_as_the_cost(client, digits, backend):
 
 
 def test_a_cache_from_the_first_release_is_reused(digits, tmp_path, solved):
-    shutil.unpack_archive(Path(__file__).parent / "stored" / "cache_1.zip", tmp_path)
+    shutil.unpack_archive(FOLDER / "cache_1.zip", tmp_path)
     for code in tmp_path.rglob("func_code.py"):
         code.write_bytes(b"# first line: \xff")
     found = distances(digits[0][:3], memory=tmp_path)
     assert not solved
     assert_allclose(found, distances(digits[0][:3]))
+
+
+@pytest.mark.parametrize("archive", ["cache_1_of_python_3_14.zip", f"cache_{cache.FORMAT}.zip"])
+def test_each_kind_of_stored_tile_is_reused(tmp_path, monkeypatch, archive):
+    shutil.unpack_archive(FOLDER / archive, tmp_path)
+    monkeypatch.setattr(cache, "_remembered", partial(refusing_to_work, cache._remembered))
+    for found, expected in zip(cached_jobs(tmp_path), cached_jobs(None), strict=True):
+        assert_allclose(found, expected, rtol=1e-9, atol=1e-12)
+
+
+def refusing_to_work(remembered, store, job, earlier, work, shared, tile):
+    return remembered(
+        store, job, earlier, lambda *_: pytest.fail("a tile was computed"), shared, tile
+    )
+
+
+def test_any_declared_parameter_enters_the_key():
+    @dataclass(kw_only=True, eq=False)
+    class Extended(Parameters):
+        novel: float = 0.0
+
+    usual, novel = (Space(Extended(support=(2,), metric="emd", novel=x)) for x in (0.0, 1.0))
+    assert cache.changed_values(usual) == {"support": (2,), "metric": "emd"}
+    assert cache.changed_values(novel) == {"support": (2,), "metric": "emd", "novel": 1.0}
 
 
 def test_blas_has_one_thread_inside_skots_threads_and_its_own_afterwards():

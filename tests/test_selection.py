@@ -4,6 +4,7 @@ import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_wine, make_moons
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, train_test_split
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
@@ -149,3 +150,19 @@ def test_memory_keeps_the_adapter_when_the_last_step_changes(tmp_path, monkeypat
     for last in (KNeighborsClassifier(1), KNeighborsClassifier(3, weights=lambda d: 1 / (1 + d))):
         pipeline(last).set_params(memory=str(tmp_path)).fit(X, y, X_target=TARGET)
     assert len(fits) == 1
+
+
+def test_validation_rows_pass_through_the_earlier_steps(rng):
+    X, target = rng.normal(50, 9, (2, 300, 4))
+    y, seen = X[:, 0] > 50, []
+
+    class Watching(HistGradientBoostingClassifier):
+        def fit(self, X, y, *, X_val=None, y_val=None):
+            seen.append(X_val)
+            return super().fit(X, y, X_val=X_val, y_val=y_val)
+
+    with sklearn.config_context(enable_metadata_routing=True):
+        last = Watching(early_stopping=True, max_iter=2).set_fit_request(X_val=True, y_val=True)
+        model = skot.make_adaptation_pipeline(StandardScaler(), skot.OTDomainAdapter(), last)
+        model.fit(X[:200], y[:200], X_target=target + 90, X_val=X[200:], y_val=y[200:])
+    assert_allclose(seen[0], model[1].transport(model[0].transform(X[200:])))

@@ -3,6 +3,7 @@ import pickle
 
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.base import clone
 from stored import FOLDER, answers, fitted
 
 import skot
@@ -32,10 +33,26 @@ def test_pickles_name_no_private_class_and_each_has_a_fixture():
         assert (FOLDER / f"format_{FORMAT}" / f"{name}.pkl").exists()
 
 
-def test_a_later_format_is_refused():
+@pytest.mark.parametrize(("found", "message"), [(FORMAT + 1, "Upgrade skot"), (3, "Fit it again")])
+def test_a_later_or_unreleased_format_is_refused(found, message):
     model = skot.OTDomainAdapter()
-    with pytest.raises(ValueError, match="Upgrade skot"):
-        model.__setstate__(model.__getstate__() | {"_format": FORMAT + 1})
+    with pytest.raises(ValueError, match=message):
+        model.__setstate__(model.__getstate__() | {"_format": found})
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_earlier_estimators_have_all_parameters_and_can_be_stored_again():
+    for path in FOLDER.glob("format_[14]/*.pkl"):
+        model, X, expected = pickle.loads(path.read_bytes())
+        assert clone(model).get_params().keys() == model.get_params().keys()
+        for method, values in answers(pickle.loads(pickle.dumps(model)), X).items():
+            assert_allclose(values, expected.get(method, values), rtol=1e-5, atol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_an_earlier_embedding_keeps_the_names_that_later_steps_know():
+    model = pickle.loads((FOLDER / "format_4" / "embedding.pkl").read_bytes())[0]
+    assert model.get_feature_names_out()[0] == "linearotembedding0"
 
 
 def test_an_estimator_from_a_gpu_opens_without_one():

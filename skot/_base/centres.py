@@ -8,7 +8,6 @@ from skot._base.estimator import DistanceEstimator
 from skot._core.arrays import Floats, Ints
 from skot._core.measures import Measures
 from skot._inputs.checks import check_weights
-from skot._inputs.labels import require_same_rows
 from skot._means.rounds import nearest_centres
 from skot._space.training import TrainingRows
 
@@ -16,8 +15,7 @@ from skot._space.training import TrainingRows
 class CentreEstimator(DistanceEstimator):
     """Its fitted rows are the centres."""
 
-    def _read_weighted(self, X: Any, y: Any, sample_weight: Any) -> tuple[TrainingRows, Floats]:
-        require_same_rows(X, y=y, sample_weight=sample_weight)
+    def _read_weighted(self, X: Any, sample_weight: Any) -> tuple[TrainingRows, Floats]:
         training = self._read_training_rows(X, sample_weight)
         n = len(training.measures)
         weights = check_weights(sample_weight, "sample_weight", n)

@@ -16,8 +16,10 @@ from skot._base.docstrings import with_shared_sections
 from skot._core.measures import Measures
 from skot._engine.tasks import Runner
 from skot._inputs.declared import checked_values
+from skot._inputs.identity import require_same_rows, with_identity
 from skot._inputs.labels import columns_of, require_same
 from skot._inputs.rows import is_named
+from skot._inputs.tables import readable
 from skot._metrics import Prepared
 from skot._space.parameters import JobParameters
 from skot._space.space import FAR_FROM_ALL, Space
@@ -25,29 +27,60 @@ from skot._space.training import TrainingRows
 from skot._stored.cache import with_cache
 from skot._stored.state import from_stored, to_stored
 
+_PER_ROW = ("y", "sample_weight", "sample_domain")
+
 
 @dataclass_transform(eq_default=False)
 def declared[T](estimator: type[T]) -> type[T]:
-    """Make the constructor that scikit-learn reads from a class's fields."""
+    """Make a class's constructor from its fields, and let its rows keep their identity."""
+    for name in vars(estimator).keys() & {"transform", "fit_transform", "inverse_transform"}:
+        if callable(method := vars(estimator)[name]):
+            setattr(estimator, name, keeping_identity(method))
+    if (score := getattr(estimator, "score", None)) and not hasattr(score, "__wrapped__"):
+        setattr(estimator, "score", _on_matching_rows(score))  # noqa: B010
     return with_shared_sections(dataclass(estimator, eq=False, repr=False))
+
+
+def keeping_identity(transform: Callable[..., Any]) -> Callable[..., Any]:
+    """Give a method's result the keys or the index of its samples."""
+
+    @wraps(transform)
+    def labelled(self: Any, X: Any, *arguments: Any, **keywords: Any) -> Any:
+        return with_identity(transform(self, X, *arguments, **keywords), X)
+
+    return labelled
+
+
+def _on_matching_rows(method: Callable[..., Any]) -> Callable[..., Any]:
+    """Compare the labels and weights with the samples first. Later steps may see no keys."""
+    signature = inspect.signature(method)
+
+    @wraps(method)
+    def checked(*arguments: Any, **keywords: Any) -> Any:
+        given = signature.bind(*arguments, **keywords).arguments
+        per_row = {name: given[name] for name in _PER_ROW if name in given}
+        require_same_rows(given["X"], **per_row)
+        return method(**given | {name: readable(values) for name, values in per_row.items()})
+
+    return checked
 
 
 def fitting[F: Callable[..., Any]](fit: F) -> F:
     """Check the parameters, and fit from nothing. If that fails, put the old estimator back."""
-    signature = inspect.signature(fit)
 
     @with_callbacks
     def with_progress(self: Estimator, given: dict[str, Any]) -> Any:
         task = {"estimator": self, "X": given["X"], "y": given.get("y")}
         context = self._init_callback_context(max_subtasks=self._most_tasks)
         context.call_on_fit_task_begin(**task)
-        result = fit(**given)
+        result = fit(self, **given)
         context.call_on_fit_task_end(**task, reconstruction_attributes={})
         return result
 
+    @_on_matching_rows
     @wraps(fit)
-    def all_or_nothing(self: Any, *arguments: Any, **keywords: Any) -> Any:
-        given, before = signature.bind(self, *arguments, **keywords).arguments, vars(self).copy()
+    def all_or_nothing(self: Any, **given: Any) -> Any:
+        before = vars(self).copy()
         checked_values(self, (own for own in fields(self) if own.name not in self._checked_later))
         for name in before:
             if name == "_fitted" or (name.endswith("_") and not name.startswith("__")):
@@ -114,6 +147,11 @@ class DistanceEstimator(JobParameters, Estimator):
         Runner.of(self)
         validate = partial(validate_data, self)
         space, measures = Space.from_data(self, X, validate, may_learn=True, weights=weights)
+        if space.geometry.shares_bins and space.geometry.n_bins == 1 and self.normalize:
+            raise ValueError(
+                "X has one bin (n_features = 1), so all rows are equal once they are scaled to sum "
+                "1. To compare single numbers, pass support='clouds' with list(X)."
+            )
         space.warn_of_empty_rows(self._empty_rows_are, X=measures)
         return TrainingRows.in_space(space, measures)
 

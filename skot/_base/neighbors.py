@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn import get_config
 from sklearn.utils import Tags
-from sklearn.utils._sparse import _align_api_if_sparse
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
 from skot._base.estimator import DistanceEstimator, declared
@@ -18,7 +18,8 @@ from skot._engine.search import Search, find_neighbors, select_neighbors
 from skot._inputs.checks import check_choice, check_count
 from skot._inputs.declared import parameter
 from skot._inputs.labels import index_of, is_reordering
-from skot._inputs.rows import check_storage, is_named
+from skot._inputs.rows import is_named
+from skot._inputs.tables import readable
 
 
 @declared
@@ -44,8 +45,9 @@ class NeighborsBase(DistanceEstimator):
             self.n_iter_ = max(self.n_iter_, rows.index.tally.n_iter)
 
     def _read_distances(self, X: Any, reset: bool) -> Any:
-        check_storage(X)
-        distances = validate_data(self, X, reset=reset, accept_sparse="csr", dtype=np.float64)
+        distances = validate_data(
+            self, readable(X), reset=reset, accept_sparse="csr", dtype=np.float64
+        )
         self._check_columns(X, reset)
         if reset and is_reordering(index_of(X), self._columns_):
             raise ValueError("The columns of X list its rows in another order. Reindex it.")
@@ -124,7 +126,10 @@ class NeighborsBase(DistanceEstimator):
         values = found.distances if mode == "distance" else np.ones(len(found.indices))
         indptr = np.concatenate([[0], found.counts.cumsum()])
         shape = len(found.counts), self.n_samples_fit_
-        return _align_api_if_sparse(sparse.csr_array((values, found.indices, indptr), shape))
+        is_array = get_config()["sparse_interface"] == "sparray"
+        return (sparse.csr_array if is_array else sparse.csr_matrix)(
+            (values, found.indices, indptr), shape
+        )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -21,6 +21,8 @@ from skot._descriptions.stacks import (
 
 _CELLS, _MOST_CELLS = 14, 64  # along the longer side
 _CELLS_ACROSS_OBJECT = 10  # a small object on a wide background gets a finer grid
+_MANY_PIXELS, _SHRUNK_SIDE = 2**20, 512  # whole copies in double precision would fill the memory
+_OTHER_UNIT = 16  # times the training values; halfway to 255, as a ratio
 _DIRECTIONS = 2 * WIDTH
 _FAINT = 0.1  # of an image's largest contrast; fainter cells count as background
 # A background is plain if most of the border is near one colour, or half of it exactly that
@@ -46,13 +48,14 @@ class ImageRecipe(NamedTuple):
     centre: float
     spread: float
     reduction: Any = None  # a `Reduction`, once the rest is known
+    peaks: tuple[float, float] = (0.0, math.inf)  # the least and the greatest among photos
 
     @classmethod
     def fit(
         cls, stacks: list[Stack], n_cells: int | None, is_plain: bool | None, n_components: int
     ) -> ImageRecipe:
         """Decide what is None, and fit the reduction."""
-        samples = training_sample(stacks)
+        given, samples = stacks, training_sample(_shrunk(stacks, (1, 1), n_cells or 0))
         stacks, shape = stacked(samples), np.median([x.shape[:2] for x in samples], axis=0)
         near, exact, on_border, overall, extents = np.hstack(
             [_survey(images) for _, images in chunks(stacks)]
@@ -69,9 +72,24 @@ class ImageRecipe(NamedTuple):
         ]
         centre, spread = map(float, centre_and_spread(np.concatenate(cells)))
         recipe = cls((height, width), is_plain, centre, spread)
+        if not is_plain:
+            recipe = recipe._replace(peaks=_peaks(given))
         parts = [recipe._cells(images)[2:] for _, images in chunks(stacks)]
         windows, tones = map(np.concatenate, zip(*parts, strict=True))
         return recipe._replace(reduction=Reduction.fit(windows, tones, 1.0, n_components))
+
+    def checked(self, stacks: list[Stack]) -> list[Stack]:
+        """Refuse photos in another unit than the training ones, and shrink very large images."""
+        (least, most), grid = self.peaks, self.grid
+        for where, images in stacks if most < math.inf else ():
+            for k, image in zip(where, images, strict=True):
+                peak = _peak(image)
+                if peak > most * _OTHER_UNIT or (peak * _OTHER_UNIT < least and _has_tones(image)):
+                    raise ValueError(
+                        f"Image {k} has values up to {peak:g}, but the training photos peaked "
+                        f"between {least:g} and {most:g}. Give all in one unit, such as 0 to 255."
+                    )
+        return _shrunk(stacks, (2 * grid[0], 2 * grid[1]), max(grid))
 
     @property
     def _weights(self) -> _Weights:
@@ -120,6 +138,41 @@ class ImageRecipe(NamedTuple):
 
 def _resized(images: Floats, height: int, width: int) -> Floats:
     return resampled(resampled(images, 1, height), 2, width)
+
+
+def _peak(image: Any) -> float:
+    return max(float(image.max()), -float(image.min()))
+
+
+def _has_tones(image: Any) -> bool:
+    """A very dark photo has few distinct values, and one in a smaller unit still has many."""
+    return len(np.unique(image)) > _OTHER_UNIT
+
+
+def _peaks(stacks: list[Stack]) -> tuple[float, float]:
+    images = sorted((image for _, own in stacks for image in own), key=_peak)
+    return _peak(next(filter(_has_tones, images), images[-1])), _peak(images[-1]) or math.inf
+
+
+def _shrunk(stacks: list[Stack], parts: tuple[int, int], n_cells: int) -> list[Stack]:
+    """Average very large images down to whole multiples of ``parts``, a strip at a time."""
+    out = []
+    for where, images in stacks:
+        shape, side = np.array(images.shape[1:3]), max(_SHRUNK_SIDE, 2 * n_cells)
+        if shape.prod() > _MANY_PIXELS and shape.max() > side:
+            height, width = (
+                (np.ceil(shape * side / shape.max() / parts) * parts).astype(int).tolist()
+            )
+            images = np.array([_in_strips(image, height, width) for image in images])
+        out.append(Stack(where, images))
+    return out
+
+
+def _in_strips(image: Any, height: int, width: int) -> Floats:
+    strips = np.array_split(image, min(len(image), 1 + image.size // _MANY_PIXELS))
+    return resampled(
+        np.vstack([resampled(own.astype(float), 1, width) for own in strips]), 0, height
+    )
 
 
 def _border(images: Floats) -> Floats:

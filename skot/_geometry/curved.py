@@ -40,6 +40,32 @@ def on_the_sphere(points: Floats) -> Floats:
     return np.column_stack([cos_lat * cos_lon, cos_lat * sin_lon, sin_lat])
 
 
+def off_the_sphere(vectors: Floats) -> Floats:
+    """Invert `on_the_sphere`, for vectors of any length."""
+    x, y, z = vectors.T
+    return np.column_stack([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)])
+
+
+def _north_and_east(places: Floats) -> Floats:
+    north = on_the_sphere(places + np.array([math.pi / 2, 0.0]))
+    return np.stack([north, np.cross(north, on_the_sphere(places))], axis=1)
+
+
+def moves_between(starts: Floats, ends: Floats) -> Floats:
+    """Return each great circle's length, north and east in the plane that touches its start."""
+    along = np.einsum("kad,kd->ka", _north_and_east(starts), ends := on_the_sphere(ends))
+    cosines = np.einsum("kd,kd->k", on_the_sphere(starts), ends)
+    angles, bearings = np.arctan2(np.hypot(*along.T), cosines), np.arctan2(*along.T[::-1])
+    return angles[:, None] * np.column_stack([np.cos(bearings), np.sin(bearings)])
+
+
+def moved_by(starts: Floats, moves: Floats) -> Floats:
+    """Return the ends that `moves_between` would take to give these moves."""
+    angles = np.hypot(*moves.T)[:, None]
+    ahead = np.einsum("ka,kad->kd", moves, _north_and_east(starts)) * np.sinc(angles / math.pi)
+    return off_the_sphere(np.cos(angles) * on_the_sphere(starts) + ahead)
+
+
 def wrapped(points: Floats, periods: Floats) -> Floats:
     """Return the same places from ``-period / 2`` up to, but without, ``period / 2``."""
     rest, shift = np.fmod(points, periods), np.where(np.isfinite(periods), periods, 0.0)

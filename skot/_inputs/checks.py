@@ -14,6 +14,7 @@ import numpy as np
 import sklearn
 
 from skot._core.arrays import Floats, check_non_negative
+from skot._inputs.tables import numeric, require_array_like
 
 _LIBRARIES = tuple(
     f"{folder}{os.sep}"
@@ -56,9 +57,12 @@ def check_choice(value: Any, name: str, choices: Collection[Any] = (True, False)
 
 def as_floats(values: Any, name: str) -> Floats:
     """Convert to float64. ``check_array`` would take longer than a small solve."""
+    if type(values) not in (np.ndarray, list):
+        require_array_like(type(values), name)
+        values = numeric(values, name)
     try:
         array = np.asarray(values)
-        if array.dtype.kind == "c" or (np.ma.isMaskedArray(values) and np.ma.is_masked(values)):
+        if array.dtype.kind in "cmM":  # the numbers in dates depend on a hidden unit
             raise TypeError
         return array.astype(np.float64, copy=False)
     except (TypeError, ValueError) as error:

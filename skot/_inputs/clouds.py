@@ -9,20 +9,9 @@ from scipy import sparse
 from skot._core.arrays import Floats, Ints
 from skot._core.measures import row_reduce
 from skot._inputs.checks import as_floats, check_masses
-from skot._inputs.labels import Labels, as_labels, index_of, matching_order, require_same
-from skot._inputs.rows import as_sequence
+from skot._inputs.labels import Labels, as_labels, header_of, index_of, matching_order, require_same
+from skot._inputs.tables import as_samples, frame_of, require_array_like
 from skot.cloud import Cloud, Clouds
-
-_MOST_COORDINATES = 3  # a table this narrow is one cloud, not samples of so few numbers
-
-
-def as_samples(X: Any) -> Any:
-    """Return a table's one column of objects as a list, and likewise a Series."""
-    if getattr(X, "shape", ())[1:] == (1,) and not sparse.issparse(X):
-        column = np.asarray(X)[:, 0]
-        if column.dtype == object and not any(map(np.isscalar, column[:1])):
-            return column.tolist()
-    return as_sequence(X)
 
 
 def holds_clouds(X: Any) -> bool:
@@ -40,6 +29,7 @@ def read_clouds(X: Any, may_be_empty: bool = False) -> Clouds:
         X = as_samples(X)
     if sparse.issparse(X) or isinstance(X, Cloud | dict) or not hasattr(X, "__len__") or not len(X):
         raise ValueError("X must be a non-empty sequence of clouds.")
+    require_array_like(type(X), "X")
     X = _as_arrays(X) if isinstance(X, Clouds) else _join(X)
     _check_values(X, may_be_empty)
     return X
@@ -57,30 +47,21 @@ def _as_arrays(clouds: Clouds) -> Clouds:
 
 
 def _join(X: Any) -> Clouds:
-    is_array = isinstance(X, np.ndarray) and X.dtype != object
-    if hasattr(X, "columns") or (is_array and X.ndim == 2 and X.shape[1] <= _MOST_COORDINATES):
+    is_array = getattr(X, "dtype", object) != np.dtype(object)
+    if frame_of(X) is not None or (is_array and X.ndim == 2):
         raise ValueError(
             "X is one table, but a sequence of clouds is needed. Pass [frame] for one cloud, "
             "clouds_from_frame(frame, by=...) for one in each group, or list(np.asarray(frame)) "
             "if each row is a sample of numbers."
         )
-    if is_array and X.ndim in (2, 3) and X.size:
+    if is_array and X.ndim == 3 and X.size:
         points = as_floats(X, "X").reshape(X.shape[0] * X.shape[1], -1)
         return Clouds(points, np.ones(len(points)), np.arange(len(X) + 1) * X.shape[1])
     samples = list(X)
     tables = [sample.points if isinstance(sample, Cloud) else sample for sample in samples]
     points, indptr = _join_points(tables)
-    keys = np.fromiter(
-        (sample.key if isinstance(sample, Cloud) else None for sample in samples),
-        object,
-        len(samples),
-    )
     return Clouds(
-        points,
-        _join_weights(samples, indptr),
-        indptr,
-        None if keys[0] is None else keys,
-        shared_columns(samples, "Cloud"),
+        points, _join_weights(samples, indptr), indptr, columns=shared_columns(samples, "Cloud")
     )
 
 
@@ -113,9 +94,9 @@ def _join_weights(samples: list[Any], indptr: Ints) -> Floats:
             own = as_floats(cloud.weights, name)
             if own.shape != (size,):
                 check_masses(own, name, size)
-            if hasattr(cloud.weights, "iloc"):
+            if (labels := index_of(cloud.weights)) is not None:
                 who = f"Cloud {k}'s points and weights"
-                own = own[matching_order(index_of(cloud.weights), index_of(cloud.points), who)]
+                own = own[matching_order(labels, index_of(cloud.points), who)]
             weights[ends[k] : ends[k + 1]] = own
     return weights
 
@@ -124,9 +105,9 @@ def shared_columns(samples: Any, kind: str) -> Labels | None:
     """Return the column labels of those samples that have any, which must agree."""
     shared = None
     for k, sample in enumerate(samples):
-        columns = getattr(sample, "columns", None)
-        if isinstance(sample, Cloud):
-            columns = getattr(sample.points, "columns", columns)
+        columns = header_of(sample.points if isinstance(sample, Cloud) else sample)
+        if columns is None and isinstance(sample, Cloud):
+            columns = sample.columns
         if columns is not None and columns is not shared:
             own = as_labels(columns)
             require_same(shared, own, f"{kind} {k} has columns unlike the earlier ones")

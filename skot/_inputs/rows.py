@@ -13,7 +13,15 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import check_non_negative
 
 from skot._geometry.ground import cost_name
-from skot._inputs.labels import Labels, as_labels, index_of, is_reordering, require_same
+from skot._inputs.labels import (
+    Labels,
+    header_of,
+    index_of,
+    is_reordering,
+    places_among,
+    require_same,
+)
+from skot._inputs.tables import as_samples, frame_of, numeric, require_array_like, table_or_series
 from skot.cloud import Cloud, Clouds
 from skot.costs import Periodic, plain_periodic
 
@@ -45,6 +53,7 @@ def check_support(support: Any) -> Any:
             "support must be an array with a row for each column of X. From a dict of vectors, "
             "use support=list(vectors.values()) with CountVectorizer(vocabulary=list(vectors))."
         )
+    support = numeric(support, "support")
     if sparse.issparse(support) or np.ndim(support) not in (1, 2):
         raise ValueError(f"support={reprlib.repr(support)} is not valid. Use {SUPPORT_CHOICES}.")
     points = check_array(
@@ -64,6 +73,7 @@ def check_cost(cost: Any) -> Any:
         return plain_periodic(cost)
     if isinstance(cost, str) or callable(cost):
         return cost_name(cost) or cost
+    cost = numeric(cost, "cost")
     if sparse.issparse(cost) or np.ndim(cost) != 2 or np.shape(cost)[0] != np.shape(cost)[1]:
         raise ValueError(
             "cost must be a name, a callable, a Periodic or a dense (n_bins, n_bins) matrix, not "
@@ -72,13 +82,23 @@ def check_cost(cost: Any) -> Any:
     return check_array(cost, dtype=np.float64, copy=True, input_name="cost")
 
 
+def for_columns(columns: Labels | None, support: Any, cost: Any) -> tuple[Any, Any]:
+    """Cut a labelled support or cost down to the columns, if it has them all and more."""
+    if (rows := places_among(index_of(support), columns)) is not None:
+        support = table_or_series(support)[rows].to_native()
+    rows, cols = (places_among(own(cost), columns) for own in (index_of, header_of))
+    if cols is not None and (rows is not None or not isinstance(index_of(cost), list)):
+        cost = table_or_series(cost)[rows or cols, cols].to_native()
+    return support, cost
+
+
 def check_labels_agree(columns: Labels | None, support: Any, cost: Any) -> None:
     """Refuse a support or a cost whose labels conflict with each other, or with the columns."""
     named = [
         ("X", columns),
         ("support", index_of(support)),
         ("cost's index", index_of(cost)),
-        ("cost's header", as_labels(getattr(cost, "columns", None))),
+        ("cost's header", header_of(cost)),
     ]
     for (first, expected), (second, found) in combinations(named, 2):
         if is_reordering(expected, found):
@@ -88,21 +108,12 @@ def check_labels_agree(columns: Labels | None, support: Any, cost: Any) -> None:
             require_same(expected, found, f"{first} and {second} must have the same labels")
 
 
-def check_storage(X: Any) -> None:
-    """Refuse masked values, and a sparse matrix whose indices point outside it."""
-    if np.ma.isMaskedArray(X) and np.ma.is_masked(X):
-        raise ValueError("The data have masked values. Fill them first, as with X.filled(0).")
-    if sparse.issparse(X) and X.format in ("csr", "csc", "bsr"):
-        X.copy().check_format(full_check=True)
-
-
-def as_sequence(X: Any) -> Any:
-    """Return the samples in a pandas or polars Series as a list, and anything else as it is."""
-    return X.to_list() if hasattr(X, "to_list") else X
-
-
 def _stack(samples: Any) -> Any:
     """Make one array of a sequence of samples."""
+    require_array_like(type(samples), "X")
+    kinds = set(map(type, samples)) if isinstance(samples, list | tuple | np.ndarray) else set()
+    for kind in kinds - {Cloud}:
+        require_array_like(kind, "A sample in X")
     try:
         X = np.asarray(samples)
         X = np.array(X.tolist()) if X.dtype == object else X
@@ -115,8 +126,8 @@ def _stack(samples: Any) -> Any:
 
 def read_matrix(X: Any, validate: Validator) -> tuple[Any, tuple[int, ...]]:
     """Return ``X`` as a checked matrix with flat rows, and the shape of one sample."""
-    X = as_sequence(X)
-    texts = np.asarray(X)[:, 0] if hasattr(X, "columns") and X.shape[1] == 1 else X
+    X = as_samples(X)
+    texts = X if (frame := frame_of(X)) is None or frame.shape[1] > 1 else sum(frame[:1].rows(), ())
     is_sequence = isinstance(texts, list | tuple | np.ndarray) and np.iterable(texts)
     if is_sequence and isinstance(next(iter(texts), 0), str):
         raise ValueError(
@@ -125,7 +136,7 @@ def read_matrix(X: Any, validate: Validator) -> tuple[Any, tuple[int, ...]]:
         )
     if isinstance(X, list | tuple) and X and all(map(sparse.issparse, X)):
         X = sparse.vstack([row.reshape(1, -1) for row in X])
-    check_storage(X)
+    X = numeric(X, "X")
     if (
         isinstance(X, Clouds)
         or not hasattr(X, "shape")

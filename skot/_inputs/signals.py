@@ -10,16 +10,22 @@ from scipy import sparse
 from skot._core.resources import require_memory
 from skot._descriptions.stacks import Stack, stacked
 from skot._inputs.checks import as_floats
-from skot._inputs.clouds import as_samples, holds_clouds
-from skot._inputs.rows import check_storage
+from skot._inputs.clouds import holds_clouds
+from skot._inputs.tables import as_samples, frame_of, native_index, numeric
+from skot._inputs.times import by_its_times, column_times
 
 _FEW_COLUMNS = 3
+_CODED_COLOURS = ("P", "PA", "CMYK", "YCbCr", "HSV")  # Pillow's modes whose numbers are not light
 _CHANNEL_COUNTS = (1, 3, 4)  # grey, colour, and colour with transparency
 
 
 def _numbers(values: Any, name: str) -> Any:
     """Return real numbers in their own type, since float64 takes eight times as much as bytes."""
-    check_storage(values)
+    values = numeric(values, name)
+    if getattr(values, "mode", None) in _CODED_COLOURS:
+        values = values.convert("RGB")
+    if hasattr(values, "__array_interface__"):
+        values = np.asarray(values)
     if sparse.issparse(values):
         require_memory(math.prod(values.shape), f"Making {name} dense", "Work in batches.")
         values = values.toarray()
@@ -27,21 +33,29 @@ def _numbers(values: Any, name: str) -> Any:
     return np.asarray(values) if is_real else as_floats(values, name)
 
 
+def _sample(sample: Any, name: str, is_timed: bool) -> Any:
+    if sparse.issparse(sample) and sample.shape[:-1] == (1,):
+        return sample.toarray()[0]
+    values = _numbers(sample, name)
+    return by_its_times(values, native_index(sample), name) if is_timed else values
+
+
 def read_stacks(X: Any, kind: str) -> list[Stack]:
     """Check that there are samples, none of them empty, and that all values are finite."""
     if holds_clouds(X):
         raise ValueError("X holds clouds already. Pass them straight to the next step.")
-    X = as_samples(X)
-    if hasattr(X, "columns") and len(X.columns) <= _FEW_COLUMNS:
+    X, is_timed = as_samples(X), kind == "Series"
+    times = column_times(X) if is_timed else None
+    if (frame := frame_of(X)) is not None and frame.shape[1] <= _FEW_COLUMNS:
         raise ValueError(
-            f"X has only {len(X.columns)} columns, but each row must be a whole sample. From a "
+            f"X has only {frame.shape[1]} columns, but each row must be a whole sample. From a "
             "long table, pass a list with each group's values."
         )
     if isinstance(X, list | tuple) or getattr(X, "dtype", None) == np.dtype(object):
-        X = [x.toarray()[0] if sparse.issparse(x) and x.shape[:-1] == (1,) else x for x in X]
-        stacks = stacked([_numbers(sample, f"{kind} {k}") for k, sample in enumerate(X)])
+        stacks = stacked([_sample(x, f"{kind} {k}", is_timed) for k, x in enumerate(X)])
     else:
         X = _numbers(X, "X")
+        X = X if times is None else by_its_times(X.T, times, "X").T
         stacks = [Stack(np.arange(len(X)), X)] if X.ndim and len(X) else []
     if not stacks:
         raise ValueError("X must be a non-empty sequence of samples.")
@@ -119,10 +133,17 @@ def as_images(stack: Stack, shape: tuple[int, ...] | None, channel_axis: int | N
 
 
 def find_channel_axis(stacks: list[Stack]) -> int:
-    """Return the axis of series that is not time: the one whose size is fixed, or the shorter."""
+    """Return the axis of series that is not time: that of fixed size, or the far shorter."""
     shapes = np.array([values.shape[1:] for _, values in stacks if values.ndim == 3] or [(1, 1)])
-    varies = np.ptp(shapes, axis=0) > 0
-    return 0 if not varies[0] and (varies[1] or shapes[0, 0] < shapes[0, 1]) else -1
+    if (varies := np.ptp(shapes, axis=0) > 0).any():
+        return -1 if varies[0] else 0
+    first, last = shapes[0].tolist()
+    if max(first, last) < 2 * min(first, last) and first > 1:
+        raise ValueError(
+            f"Each series has shape {(first, last)}, so either axis could be time. Give "
+            "channel_axis=0 if the channels come first, or channel_axis=-1 if they come last."
+        )
+    return 0 if first < last else -1
 
 
 def as_series(stack: Stack, channel_axis: int) -> Stack:

@@ -1,102 +1,102 @@
-"""Take some columns of a table as numbers, and put them back among the others."""
+"""Tables and series of any library, through narwhals."""
 
-import reprlib
-from numbers import Real
+from collections.abc import Sequence, ValuesView
+from decimal import Decimal
+from numbers import Number, Real
 from typing import Any
 
+import narwhals as nw
 import numpy as np
+from narwhals.dependencies import is_into_dataframe, is_into_lazyframe, is_into_series
 from scipy import sparse
-from sklearn.utils import _safe_indexing, check_array
 
-from skot._core.arrays import Floats, Ints
-from skot._core.resources import require_memory
-from skot._inputs.rows import check_storage
+_PLAIN = (np.ndarray, list, tuple, type(None))  # asking narwhals would slow a small call
+_BEYOND_NUMPY = (nw.Decimal, nw.Int128, nw.UInt128)
 
 
-def _kinds(X: Any) -> list[str]:
-    """Return NumPy's letter for each column of a pandas or polars table; categories get "O"."""
-    if hasattr(X, "iloc"):
-        return [dtype.kind for dtype in X.infer_objects().dtypes]
-    return [
-        "f" if dtype.is_numeric() else "b" if str(dtype) == "Boolean" else "O" for dtype in X.dtypes
-    ]
+def frame_of(X: Any) -> nw.DataFrame | None:
+    """Return a table as narwhals holds it, and None for anything else."""
+    if isinstance(X, _PLAIN):
+        return None
+    if is_into_lazyframe(X):
+        raise ValueError(f"This {type(X).__name__} is lazy. Load it first, as with collect().")
+    return nw.from_native(X, eager_only=True) if is_into_dataframe(X) else None
 
 
-def choose_columns(X: Any, columns: Any) -> Ints | None:
-    """Return the positions of the columns to adapt, or None for all."""
-    if not hasattr(X, "columns"):
-        if columns is None:
-            return None
-        names, kinds = [], ["f"] * np.shape(X)[-1]
-    else:
-        names, kinds = list(X.columns), _kinds(X)
-    if columns is None:
-        # Flags are categories beside measurements, but are all there is to adapt otherwise.
-        wanted = "fiuc" if set(kinds) & set("fiuc") else "b"
-        chosen = np.flatnonzero([kind in wanted for kind in kinds])
-    else:
-        chosen = _positions(columns, names, len(kinds))
-        if others := [names[k] for k in chosen if kinds[k] not in "fiucb"]:
-            raise ValueError(f"Column {others[0]!r} is categorical, so it cannot be adapted.")
-    if not chosen.size:
-        raise ValueError("There is no numeric column to adapt.")
-    return None if len(chosen) == len(kinds) else chosen
+def series_of(values: Any) -> nw.Series | None:
+    """Likewise for one column."""
+    is_series = not isinstance(values, _PLAIN) and is_into_series(values)
+    return nw.from_native(values, series_only=True) if is_series else None
 
 
-def _positions(columns: Any, names: list[Any], n_columns: int) -> Ints:
-    """Strings are names. Integers are positions, as in scikit-learn's ColumnTransformer."""
-    try:
-        keys = columns if isinstance(columns, slice) else np.atleast_1d(columns)
-        if not isinstance(keys, slice) and keys.dtype.kind not in "biu":
-            keys = np.array([names.index(name) for name in keys.tolist()], int)
-        return np.unique(np.arange(n_columns)[keys])
-    except (IndexError, TypeError, ValueError) as error:
-        raise ValueError(
-            f"columns must be names, positions or a mask for X, not {reprlib.repr(columns)}."
-        ) from error
+def table_or_series(values: Any) -> Any:
+    """Return whichever of the two these values are, or None."""
+    return series_of(values) if (frame := frame_of(values)) is None else frame
 
 
-def as_table(X: Any) -> Any:
-    """Return a DataFrame as it is, and anything else as a dense array that may hold anything."""
-    if hasattr(X, "columns"):
+def native_index(values: Any) -> Any:
+    """Return the index of a table or a series, if its library has such a thing."""
+    return None if (held := table_or_series(values)) is None else nw.maybe_get_index(held)
+
+
+def kind_of(column: nw.Series) -> str:
+    """Return ``"number"``, ``"flag"`` or ``"other"``. Categories and dates are not numbers."""
+    if (dtype := column.dtype) not in (nw.Object, nw.Unknown):
+        return "number" if dtype.is_numeric() else "flag" if dtype == nw.Boolean else "other"
+    kinds = set(map(type, column.to_list()))
+    if kinds <= {bool, np.bool_}:
+        return "flag"
+    return "number" if all(issubclass(kind, Real | Decimal) for kind in kinds) else "other"
+
+
+def readable(X: Any) -> Any:
+    """Return data that NumPy can read faithfully, or refuse them."""
+    if np.ma.isMaskedArray(X) and np.ma.is_masked(X):
+        raise ValueError("The data have masked values. Fill them first, as with X.filled(0).")
+    if sparse.issparse(X) and X.format in ("csr", "csc", "bsr"):
+        X.copy().check_format(full_check=True)  # indices may point outside it
+    if (held := table_or_series(X)) is None:
         return X
-    check_storage(X)
-    X = np.array(X, object) if isinstance(X, list | tuple) else X
-    return _dense(check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False))
+    if isinstance(held, nw.Series):
+        if held.dtype not in _BEYOND_NUMPY:
+            return X
+        return (held if held.dtype.is_integer() else held.cast(nw.Float64)).to_list()
+    wide = [name for name, dtype in held.schema.items() if dtype in _BEYOND_NUMPY]
+    casts = (held.get_column(name).cast(nw.Float64) for name in wide)
+    return held.with_columns(*casts).to_native() if wide else X
 
 
-def numbers(X: Any, chosen: Ints | None, name: str) -> Floats:
-    """Return a checked, dense copy of the chosen columns."""
-    check_storage(X)
-    part = X if chosen is None else _safe_indexing(as_table(X), chosen.tolist(), axis=1)
-    rows = check_array(part, accept_sparse="csr", dtype=np.float64, input_name=name)
-    return _dense(rows) if sparse.issparse(rows) else np.array(rows, order="C")
+def numeric(X: Any, name: str) -> Any:
+    """Return `readable` data. Dates and categories would pass for numbers, so refuse them."""
+    if (held := table_or_series(X)) is not None:
+        dtypes = {held.name: held.dtype} if isinstance(held, nw.Series) else held.schema
+        for column, dtype in dtypes.items():
+            if dtype.is_temporal() or dtype in (nw.Categorical, nw.Enum, nw.String):
+                raise ValueError(
+                    f"{name} must hold real numbers, but its column {column!r} has the type "
+                    f"{dtype.base_type()}. Drop or encode it."
+                )
+    return readable(X)
 
 
-def _dense(rows: Any) -> Any:
-    if not sparse.issparse(rows):
-        return rows
-    size = 4.0 * rows.shape[0] * rows.shape[1]
-    require_memory(
-        size, "Making this sparse matrix dense", "Reduce it first, as with TruncatedSVD."
-    )
-    return rows.toarray(order="C")
+def require_array_like(kind: type, name: str) -> None:
+    """Refuse what is merely iterable. NumPy would read a graph as the numbers of its nodes."""
+    is_array = any(hasattr(kind, own) for own in ("__array__", "__array_interface__", "toarray"))
+    if not (is_array or issubclass(kind, Sequence | ValuesView | Number | None)):
+        raise ValueError(
+            f"{name} is a {kind.__name__}, but must be an array or a list of real numbers. For a "
+            "graph, give an array with a row of features for each node."
+        )
 
 
-def with_numbers(X: Any, chosen: Ints | None, rows: Floats, as_frame: bool = False) -> Any:
-    """Return ``X`` with new values in the chosen columns: as floats, if all can be."""
-    if chosen is None:
-        return rows
-    table = as_table(X)
-    if as_frame and hasattr(table, "iloc"):
-        table = table.copy()
-        table.isetitem(chosen.tolist(), rows)
-        return table
-    if as_frame and hasattr(table, "with_columns"):
-        return table.with_columns(**{table.columns[k]: rows[:, t] for t, k in enumerate(chosen)})
-    table = np.array(table)
-    if table.dtype == object and all(isinstance(value, Real | np.bool_) for value in table.flat):
-        table = table.astype(np.float64)
-    table = table.astype(np.float64 if table.dtype.kind in "fiub" else object)
-    table[:, chosen] = rows
-    return table
+def as_samples(X: Any) -> Any:
+    """Return a series, or one column of arrays or clouds, as a list, and all else as it is."""
+    if (column := series_of(X)) is not None:
+        return column.to_list()
+    if (frame := frame_of(X)) is not None and frame.shape[1] == 1:
+        samples = frame.get_column(frame.columns[0]).to_list()
+    elif isinstance(X, np.ndarray) and X.dtype == object and X.shape[1:] == (1,):
+        samples = X[:, 0].tolist()
+    else:
+        return X
+    return samples if samples and not np.isscalar(samples[0]) else X

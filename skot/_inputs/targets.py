@@ -11,6 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from skot._core.arrays import Floats, Ints
 from skot._inputs.checks import check_masses
+from skot._inputs.tables import readable
 
 TARGET_PARAMETERS = ("X_target", "y_target", "target_weight")
 _MOST_FLOAT_CLASSES = 20
@@ -53,7 +54,7 @@ def _column(y: Any, name: str, size: int) -> np.ndarray:
     values = (
         np.ma.filled(y.astype(object), np.nan)
         if np.ma.isMaskedArray(y)
-        else np.asarray(y, dtype=object)
+        else np.asarray(readable(y), dtype=object)
     )
     if values.ndim not in (1, 2) or len(values) != size:
         raise ValueError(f"{name} must have {size} rows, but has shape {values.shape}.")

@@ -11,6 +11,7 @@ from sklearn.cluster import kmeans_plusplus
 from skot._core.arrays import Floats
 from skot._core.measures import Measures
 from skot._geometry import Geometry, PointGeometry
+from skot._geometry.curved import moves_between, off_the_sphere, on_the_sphere, wrapped
 from skot._geometry.euclidean import nearest_points
 from skot._metrics import PlanMetric, Tally, require_plans
 from skot._space.parameters import Parameters
@@ -94,6 +95,8 @@ def typical_points(
     reached, n_draws = masses[order].cumsum(), _POINTS_PER_CENTRE * n_points
     levels = (np.arange(n_draws) + random_state.random(n_draws)) * (reached[-1] / n_draws)
     points = comparable(geometry, places[order[reached[:-1].searchsorted(levels)]])
+    is_globe = geometry.ground.name == "haversine"
+    points = on_the_sphere(points) if is_globe else points
     if points.shape[1] == 1:  # equal masses then lie at quantiles
         return np.sort(points, axis=0).reshape(n_points, -1).mean(axis=1, keepdims=True)
     origin = points.mean(axis=0)
@@ -109,7 +112,7 @@ def typical_points(
         )
         counts = members.sum(axis=1)[:, None]
         np.divide(members @ points, counts, out=centres, where=counts > 0)
-    return centres * unit + origin
+    return off_the_sphere(centres * unit + origin) if is_globe else centres * unit + origin
 
 
 class Embedding(NamedTuple):
@@ -119,6 +122,7 @@ class Embedding(NamedTuple):
     metric: PlanMetric
     reference: Measures
     rows: Measures
+    is_tangent: bool  # whether moves are measured in the planes that touch the globe
 
 
 def cloud_metric(parameters: Parameters, reference: Measures) -> PlanMetric:
@@ -139,19 +143,21 @@ def embed_tile(job: Embedding, tile: range) -> tuple[Floats, Tally]:
     clouds = as_clouds(job.geometry, job.rows.take(rows[filled]))
     own = np.arange(len(clouds))
     results, plans = job.metric.plans(reference, clouds, np.zeros_like(own), own)
-    shape = len(clouds) * n_points, len(clouds.bins)
-    plan = sparse.coo_array((plans.mass, (plans.pair * n_points + plans.left, plans.right)), shape)
-    # Offsets from a point of the reference keep their digits, however far the origin.
-    origin = reference.points[0]
-    sent = np.bincount(plan.row, plans.mass, shape[0]).reshape(-1, n_points, 1)
-    images = (plan @ (clouds.points - origin)).reshape(-1, n_points, dim)
-    if (periods := cast(PointGeometry, job.geometry).ground.periods) is not None:
-        assert clouds.points is not None
-        laps = np.round((clouds.points[plans.right] - reference.points[plans.left]) / periods)
-        for d in np.flatnonzero(np.isfinite(periods)):  # mass goes the short way round
-            turns: Any = np.bincount(plan.row, plans.mass * laps[:, d], shape[0])
-            images[..., d] -= periods[d] * turns.reshape(-1, n_points)
-    images -= sent * (reference.points - origin)
+    slots, shape = plans.pair * n_points + plans.left, (len(clouds), n_points, -1)
+    assert clouds.points is not None
+    size = len(clouds) * n_points
+    sent = np.bincount(slots, plans.mass, size).reshape(shape)
+    periods = cast(PointGeometry, job.geometry).ground.periods
+    if periods is None:
+        # Offsets from a point of the reference keep their digits, however far the origin.
+        plan = sparse.coo_array((plans.mass, (slots, plans.right)), (size, len(clouds.bins)))
+        images = (plan @ (clouds.points - reference.points[0])).reshape(shape)
+        images -= sent * (reference.points - reference.points[0])
+    else:  # mass goes the short way round
+        starts, ends = reference.points[plans.left], clouds.points[plans.right]
+        moves = moves_between(starts, ends) if job.is_tangent else wrapped(ends - starts, periods)
+        sums = [np.bincount(slots, plans.mass * along, size) for along in moves.T]
+        images = np.column_stack(sums).astype(float).reshape(shape)
     images /= np.maximum(sent, reference.weights[:, None])  # destroyed mass counts as unmoved
     images *= np.sqrt(reference.weights)[:, None]
     if filled.all():

@@ -57,10 +57,10 @@ class Parameters(DistanceParameters):
     """A distance's parameters in plain values."""
 
     @classmethod
-    def of(cls, given: DistanceParameters) -> Parameters:
+    def of(cls, given: DistanceParameters, **changes: Any) -> Parameters:
         """Check an estimator's or a call's parameters, and decide ``"auto"`` and the seed."""
-        values = {own.name: getattr(given, own.name) for own in fields(cls)}
-        own = cls(**values | checked_values(given, fields(cls)))
+        own = cls(**{field.name: getattr(given, field.name) for field in fields(cls)} | changes)
+        own = replace(own, **checked_values(own, fields(cls)))
         own.random_state = 0
         if own.metric == "auto":
             own.metric = "emd" if own.reg is None and own.unbalanced is None else "sinkhorn"

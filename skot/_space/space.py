@@ -18,6 +18,7 @@ from skot._inputs.labels import Labels, columns_of, index_of, require_same
 from skot._inputs.rows import (
     Validator,
     check_labels_agree,
+    for_columns,
     is_named,
     read_matrix,
 )
@@ -83,17 +84,19 @@ class Space:
         weights: Any = None,
     ) -> tuple[Space, Measures]:
         """Build the space for ``X``, and read it. Only training rows may place the bins."""
-        checked = Parameters.of(parameters)
-        if is_named(checked.support, "clouds") or holds_clouds(X):
-            checked, clouds = checked.for_clouds(), read_clouds(X, not checked.normalize)
+        if is_named(parameters.support, "clouds") or holds_clouds(X):
+            checked = Parameters.of(parameters).for_clouds()
+            clouds = read_clouds(X, not checked.normalize)
             measures = pack_clouds(clouds.points, clouds.weights, clouds.indptr, checked.normalize)
             return cls(checked, measures, clouds.columns), measures
         matrix, shape = read_matrix(X, validate)
         columns = columns_of(X)
-        check_labels_agree(columns, parameters.support, parameters.cost)
+        support, cost = for_columns(columns, parameters.support, parameters.cost)
+        checked = Parameters.of(parameters, support=support, cost=cost)
+        check_labels_agree(columns, support, cost)
         checked = checked.for_rows(matrix, shape, may_learn, weights)
         checked.check_shape(shape)
-        labels = columns, index_of(parameters.support), index_of(parameters.cost)
+        labels = columns, index_of(support), index_of(cost)
         space = cls(checked, columns=next((x for x in labels if x is not None), None))
         return space, pack_rows(matrix, space._column_order, checked.normalize)
 

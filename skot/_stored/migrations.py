@@ -47,6 +47,8 @@ def _from_1_to_4(state: State) -> None:
 def _from_4_to_5(state: State) -> None:
     fitted = state.get("_fitted") or {}
     if "rows" in fitted:
+        if "reference" in state:  # later steps were fitted on this embedding's names and vectors
+            state |= {"_coordinates_": None, "_is_tangent_": False}
         state["_fitted"] = {
             "record": "training rows",
             "parameters": fitted["parameters"] | {"record": "parameters"},
