@@ -190,8 +190,9 @@ def centres(data):
     )
 
 
-def learned_once(parts, k, support):
-    seconds, learner = timed(lambda: skot.GroundMetricLearner(support=support).fit(*parts[:2]))
+def learned_once(parts, k, support, seed=0):
+    learner = skot.GroundMetricLearner(support=support, random_state=seed)
+    seconds = timed(lambda: learner.fit(*parts[:2]))[0]
     moved = learner.transform(parts[0]), parts[1], learner.transform(parts[2]), parts[3]
     return (
         score(parts, skot.OTKNeighborsClassifier(k, support=support)),
@@ -219,7 +220,9 @@ def learned(data):
     for name in ("Twitter", "BBC Sport"):
         train, test, archive = data.documents(name)
         parts = train, archive["y"][archive["is_train"]], test, archive["y"][~archive["is_train"]]
-        jobs[f"{name}, 5-NN, GloVe"] = [(parts, 5, archive["embeddings"])]
+        jobs[f"{name}, 5-NN, GloVe, four seeds"] = [
+            (parts, 5, archive["embeddings"], seed) for seed in range(4)
+        ]
     found = iter(
         Parallel(-1)(delayed(learned_once)(*job) for part in jobs.values() for job in part)
     )

@@ -1,4 +1,7 @@
-"""Barycentres and discriminant analysis. The last needs ``pymanopt`` and ``autograd``."""
+"""Barycentres, medoids and discriminant analysis.
+
+Their peers need ``kmedoids``, ``pymanopt`` and ``autograd``.
+"""
 
 from functools import partial
 
@@ -90,4 +93,41 @@ def rings(data):
     )
 
 
-RACES = [threes, free_support, rings]
+def medoids(data, k):
+    try:
+        from kmedoids import fasterpam
+    except ImportError as error:
+        raise Missing("kmedoids") from error
+    X = data.images("MNIST test")[0]
+    X = X[:800].reshape(-1, 14, 2, 14, 2).sum(axis=(2, 4))
+
+    def peer():
+        return fasterpam(skot.pairwise_distances(X, support="grid"), k, random_state=0, n_cpu=1)
+
+    def agree(ours, theirs):
+        assert ours.inertia_ < 1.005 * theirs.loss
+
+    ours = partial(skot.OTKMedoids(k, support="grid").fit, X)
+    work = f"{k} medoids of 800 images of 14x14"
+    return Race(work, "skot's matrix, then `fasterpam`", ours, peer, 1, "fit", agree=agree)
+
+
+def centroids(data):
+    X, y, shape = data.images("digits")
+    classes = [X[:400][y[:400] == label] for label in range(10)]
+
+    def agree(ours, theirs):
+        for rows, *means in zip(classes, ours.centroids_, theirs, strict=True):
+            found, least = np.sum(skot.pairwise_distances(rows, means, support=shape, p=2) ** 2, 0)
+            assert found < 1.003 * least
+
+    def exact():
+        return [skot.barycenter(rows, support=shape, metric="emd") for rows in classes]
+
+    ours = partial(skot.OTNearestCentroid(support=shape).fit, X[:400], y[:400])
+    return Race(
+        "centroids of 400 bare digits", "linear programs", ours, exact, 1, "fit", agree=agree
+    )
+
+
+RACES = [threes, free_support, centroids, *(partial(medoids, k=k) for k in (10, 50)), rings]

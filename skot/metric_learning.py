@@ -38,7 +38,8 @@ class GroundMetricLearner(CloudMaker, DistanceEstimator):
     Up to 4,096 bins of a line, a grid or a cost matrix each get free coordinates. For word
     embeddings and clouds, a linear map of the points is learned, which also serves unseen
     points. The loss is that of neighbourhood components analysis, with gradients from the plans.
-    Learning stops when held-out training rows stop improving, and may change nothing.
+    Learning stops when held-out training rows stop improving, and changes nothing unless they gain
+    by more than their standard error.
 
     ``transform`` gives clouds in the learned space. Compare them with the same ``cost`` and ``p``,
     which default to ``"euclidean"`` and 1. ``metric`` defaults to ``"auto"``.
@@ -61,7 +62,7 @@ class GroundMetricLearner(CloudMaker, DistanceEstimator):
     components_ : ndarray of shape (n_components, dim) or None
         The linear map, unless the coordinates are free.
     validation_losses_ : list of float
-        The held-out loss at the start and after each round. The least one's space is kept.
+        The held-out loss at the start and after each round.
     n_features_in_ : int
         The number of bins. Not set for clouds.
 

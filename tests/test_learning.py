@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 import skot
 from skot._core.measures import pack_rows
 from skot._engine.tasks import Runner
-from skot._learning.learner import Learner, Placement
+from skot._learning.learner import Learner, Placement, is_clear_gain
 from skot._space.parameters import Parameters
 from skot.discriminant import _Ratio
 
@@ -108,3 +108,17 @@ def test_the_learned_space_may_be_a_line(rng):
         rng.random((12, 6)), [0, 1] * 6
     )
     assert clouds.points.shape == (72, 1)
+
+
+def test_a_gain_must_pass_its_noise_outside_the_commonest_class():
+    codes, noise = np.repeat([0, 1, 2], [60, 20, 20]), np.resize([-0.5, 0.5], 100)
+    assert is_clear_gain(noise + 0.1, codes)
+    assert not is_clear_gain(noise + 0.05, codes)
+    assert not is_clear_gain(1.0 * (codes == 0), codes)
+
+
+def test_without_a_clear_gain_no_distance_changes(rng, monkeypatch):
+    X, y = list(rng.normal(size=(40, 4, 3)) * [1, 5, 9]), np.arange(40) % 2
+    monkeypatch.setattr("skot._learning.learner.is_clear_gain", lambda *_: False)
+    learned = skot.GroundMetricLearner(support="clouds", max_rounds=2).fit_transform(X, y)
+    assert_allclose(skot.pairwise_distances(learned), skot.pairwise_distances(X, support="clouds"))

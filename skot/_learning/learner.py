@@ -60,6 +60,15 @@ def agreement(distances: Floats, is_friend: Any) -> tuple[float, Floats]:
     return float(-np.log(right + _SMOOTHING).mean()), (by_ratio - through_scale) / scale
 
 
+def is_clear_gain(gains: Floats, codes: Ints) -> bool:
+    """Whether rows gain by more than a standard error, leaving out any class that has most of them.
+
+    Drawing all rows toward such a class lowers the mean error, and makes no better neighbours.
+    """
+    others = gains[np.bincount(codes)[codes] * 2 <= len(codes)]
+    return bool(others.size and others.mean() > others.std() / np.sqrt(len(others)))
+
+
 class Learner:
     """Runs Adam on ``matrix``. ``parameters`` define a distance between the placed points."""
 
@@ -131,7 +140,8 @@ class Learner:
         kept = (nearest == queries[:, None]).argsort(axis=1, kind="stable")[:, :-1]
         return np.take_along_axis(nearest, kept, 1)
 
-    def _held_out_loss(self, matrix: Floats, held_out: Ints, nearest: Ints) -> float:
+    def _errors(self, matrix: Floats, held_out: Ints, nearest: Ints) -> Floats:
+        """Return the share of each held-out row's votes that go to another class."""
         clouds, _, _, pairs = self._pairs(matrix, held_out, nearest)
         metric = self._space(clouds).metric
         rows = metric.prepare(clouds)
@@ -139,9 +149,7 @@ class Learner:
         # Votes go by rank, or a space with greater contrasts would win without being more right.
         ranked = np.take_along_axis(nearest, distances.reshape(nearest.shape).argsort(axis=1), 1)
         votes = _VOTE_DECAY ** np.arange(nearest.shape[1])
-        return float(
-            np.mean((self.codes[ranked] != self.codes[held_out, None]) @ votes) / votes.sum()
-        )
+        return (self.codes[ranked] != self.codes[held_out, None]) @ votes / votes.sum()
 
     def _contested(self, anchors: Ints, nearest: Ints) -> tuple[Ints, Ints]:
         """Keep the anchors that have both friends and rivals near, with the nearest of each."""
@@ -162,12 +170,17 @@ class Learner:
         rounds: Iterable[int],
         seed: Any,
     ) -> tuple[Floats, list[float]]:
-        """From the best start, return the matrix with the least held-out loss, and the losses."""
+        """Learn from the best start. Return the matrix to keep, and the held-out losses.
+
+        That is the first start, which changes no distance, unless the best matrix clearly gains.
+        """
         held_out = held_out[:_MOST_HELD_OUT]
         searched = [(start, self._search(start, train, held_out)) for start in starts]
-        losses = [self._held_out_loss(start, held_out, around) for start, around in searched]
-        (matrix, around), losses = searched[np.argmin(losses)], [min(losses)]
-        best, step, (mean, variance) = matrix, 0, np.zeros((2, *matrix.shape))
+        at_starts = [self._errors(start, held_out, around) for start, around in searched]
+        first = np.argmin(np.mean(at_starts, axis=1))
+        (matrix, around), least = searched[first], at_starts[first]
+        best, losses = matrix, [float(least.mean())]
+        step, (mean, variance) = 0, np.zeros((2, *matrix.shape))
         for n_rounds in rounds:
             # A search takes longer than the steps, and neighbours change slowly.
             if n_rounds % _ROUNDS_PER_SEARCH == 1:
@@ -186,8 +199,11 @@ class Learner:
                 matrix = matrix - rate * mean / (size + 1e-3 * size.max() + 1e-300)
             if n_rounds % _ROUNDS_PER_SEARCH == 0:
                 around = self._search(matrix, train, held_out)
-            losses.append(self._held_out_loss(matrix, held_out, around))
-            best = matrix if np.argmin(losses) == n_rounds else best
+            errors = self._errors(matrix, held_out, around)
+            losses.append(float(errors.mean()))
+            if np.argmin(losses) == n_rounds:
+                best, least = matrix, errors
             if n_rounds - np.argmin(losses) == _PATIENCE:
                 break
-        return best, losses
+        is_clear = is_clear_gain(at_starts[0] - least, self.codes[held_out])
+        return best if is_clear else starts[0], losses
