@@ -47,10 +47,8 @@ class _Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         kept, shares = distinct_rows(
             training.measures, weights / weights.max(), keep_empty=not self.normalize
         )
-        runner, seed = (
-            Runner.of(self),
-            check_random_state(self.random_state),
-        )
+        runner = Runner.of(self)
+        seed = check_random_state(self.random_state)
         search = self._search(training.take(kept), shares / shares.sum(), runner, seed)
         starts = tqdm(range(self.n_init), desc="skot", unit="start", disable=not self.verbose)
         tries = [search.run(seed, self.max_rounds) for _ in self._tasks("start", starts)]

@@ -172,10 +172,8 @@ def _moment_axes(parts: list[Floats], width: int, seed: Any) -> Floats:
     pooled = np.vstack(parts)
     _, sizes, axes = np.linalg.svd(pooled / np.sqrt(len(pooled)), full_matrices=False)
     whiten = axes.T / np.sqrt(sizes**2 + _RIDGE / pooled.shape[1])
-    overall, contrast = (
-        np.diag(sizes**2 / (sizes**2 + _RIDGE / pooled.shape[1])),
-        np.zeros((len(sizes),) * 2),
-    )
+    overall = np.diag(sizes**2 / (sizes**2 + _RIDGE / pooled.shape[1]))
+    contrast = np.zeros((len(sizes),) * 2)
     for z in (part @ whiten for part in parts):
         mean = z.mean(axis=0)
         excess = (z - mean).T @ (z - mean) / len(z) - overall

@@ -64,10 +64,8 @@ def plan(result: Any, *, ax: Any = None) -> tuple[Any, Any, Any]:
     ax.set_axis_off()
     main = ax.inset_axes((0.2, 0, 0.8, 0.8), xticks=[], yticks=[])
     image = main.imshow(matrix, cmap="Greys", vmin=0, aspect="auto", interpolation="nearest")
-    left, top = (
-        ax.inset_axes((0, 0, 0.19, 0.8), sharey=main),
-        ax.inset_axes((0.2, 0.81, 0.8, 0.19), sharex=main),
-    )
+    left = ax.inset_axes((0, 0, 0.19, 0.8), sharey=main)
+    top = ax.inset_axes((0.2, 0.81, 0.8, 0.19), sharex=main)
     row_edges, column_edges = (np.arange(n + 1) - 0.5 for n in matrix.shape)
     source = left.stairs(
         matrix.sum(axis=1), row_edges, orientation="horizontal", fill=True, color=_SOURCE

@@ -171,9 +171,7 @@ def _plan_by_neighbours(
     fitted = PlanFitter(x, y, recipe._replace(method="propagation"), workspace).fit()
     images = _directions(x._replace(points=fitted.forward(x.points, workspace))).points
     images = images * target.radius + target.centre
-    there, back = (
-        merge_duplicates(source, images),
-        merge_duplicates(source._replace(points=images), source.points),
-    )
+    there = merge_duplicates(source, images)
+    back = merge_duplicates(source._replace(points=images), source.points)
     fitted.maps = [TableMap(Alignment(), there, back)]
     return fitted

@@ -38,10 +38,8 @@ class SmoothMap:
 
     def forward(self, X: Floats, workspace: Workspace) -> Floats:
         """Move source rows."""
-        X, how = (
-            self.alignment.forward(X),
-            (self._ground, self.settings.reg, workspace),
-        )
+        X = self.alignment.forward(X)
+        how = (self._ground, self.settings.reg, workspace)
         self._ground.check(X)
         moved = barycentres(X, self.target, self.g, *how)
         if self.own_g is not None:

@@ -141,10 +141,8 @@ class OriginFinder:
 
     def _is_like_source_alone(self, batch: Floats) -> bool:
         """Where the domains overlap, only the batch as a whole can tell them apart."""
-        rows, (source, target, _) = (
-            Domain.uniform(batch).sample(_BATCH_ROWS).points,
-            self._pooled_units,
-        )
+        rows = Domain.uniform(batch).sample(_BATCH_ROWS).points
+        (source, target, _) = self._pooled_units
         scaled, own = Domain.uniform(source.scale(rows)), self._own_units[1]
         # One part of the target may look just like the source. So hardly any of the target may
         # lie as far toward the source, or else some rows must lie outside the target.

@@ -102,11 +102,9 @@ class QuantileMap:
     @classmethod
     def fit(cls, source: Domain, target: Domain) -> QuantileMap:
         """Solve exact transport on each feature."""
-        pairs, a, b = (
-            list(zip(source.points.T, target.points.T, strict=True)),
-            source.weights,
-            target.weights,
-        )
+        pairs = list(zip(source.points.T, target.points.T, strict=True))
+        a = source.weights
+        b = target.weights
         return cls([_knots(x, a, y, b) for x, y in pairs], [_knots(y, b, x, a) for x, y in pairs])
 
     def forward(self, X: Floats, workspace: Workspace) -> Floats:

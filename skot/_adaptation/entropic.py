@@ -36,12 +36,10 @@ def spread_between(
     source: Domain, target: Domain, ground: GroundCost, workspace: Workspace
 ) -> float:
     """Return the cost's standard deviation once its row and column means are removed."""
-    x, y, a, b = (
-        ground.embed(source.points),
-        ground.embed(target.points),
-        source.weights,
-        target.weights,
-    )
+    x = ground.embed(source.points)
+    y = ground.embed(target.points)
+    a = source.weights
+    b = target.weights
     if ground.name == "sqeuclidean" and x.shape[1] <= min(len(x), len(y)):
         # What is left of the cost is -2 x'y between centred points.
         x, y = x - Domain(x, a).centre, y - Domain(y, b).centre
@@ -61,10 +59,8 @@ def _streamed(
     x: Floats, y: Floats, ground: GroundCost, reg: float, workspace: Workspace
 ) -> StreamedKernel:
     """A cost that the device cannot make keeps the whole solve on the processor."""
-    cost, squared = (
-        workspace.device.cost_function(ground.name, ground.between),
-        ground.name == "sqeuclidean",
-    )
+    cost = workspace.device.cost_function(ground.name, ground.between)
+    squared = ground.name == "sqeuclidean"
     if cost is None:
         cost, workspace = ground.between, workspace._replace(device=Device())
     return StreamedKernel(ground.embed(x), ground.embed(y), cost, squared, reg, workspace)

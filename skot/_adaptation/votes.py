@@ -36,18 +36,14 @@ class Votes(NamedTuple):
         predicted, scores = predicted.reshape(len(self.rows), -1), []
         for own, votes, labels in zip(predicted.T, self.votes.T, self.labels.T, strict=True):
             if self.by_class:
-                agreement, codes = (
-                    np.mean(votes == own[:, None]),
-                    np.unique(own, return_inverse=True)[1],
-                )
+                agreement = np.mean(votes == own[:, None])
+                codes = np.unique(own, return_inverse=True)[1]
                 n_codes = len(np.unique(labels))
             else:
                 error = np.mean((votes.mean(axis=1) - own) ** 2) / (labels.var() or 1.0)
                 agreement = np.exp(-2 * error)
-                codes, n_codes = (
-                    np.quantile(labels, np.arange(1, _RANGES) / _RANGES).searchsorted(own),
-                    _RANGES,
-                )
+                codes = np.quantile(labels, np.arange(1, _RANGES) / _RANGES).searchsorted(own)
+                n_codes = _RANGES
             pairs = np.repeat(codes, self.neighbours.shape[1]), codes[self.neighbours].ravel()
             coherence = mutual_info_score(*pairs) / np.log(max(n_codes, 2))
             scores.append(agreement * min(1.0, coherence + _COHERENCE_FLOOR) ** _COHERENCE_POWER)

@@ -78,10 +78,8 @@ class NeighborsBase(DistanceEstimator):
                 f"choose from (n_samples_fit={self.n_samples_fit_})."
             )
         found, empty = self._search(X, partial(Nearest, k + own))
-        distances, indices = (
-            found.distances.reshape(-1, k + own),
-            found.indices.reshape(-1, k + own),
-        )
+        distances = found.distances.reshape(-1, k + own)
+        indices = found.indices.reshape(-1, k + own)
         if own:
             others = indices != np.arange(len(indices))[:, None]
             others[others.all(axis=1), -1] = False

@@ -62,10 +62,8 @@ def lowered_norms(points: Floats) -> Floats:
 def new_ascent(n_points: int, n_blocks: int) -> Ascent:
     """Allocate for up to this many points on one side, and blocks on the other."""
     a, f, received, direction = aligned_singles(4, (n_points // SINGLE_WIDTH + 2) * SINGLE_WIDTH)
-    cost, nearest = (
-        aligned_singles(n_blocks, n_points, SINGLE_WIDTH),
-        np.zeros(SINGLE_WIDTH, np.int32),
-    )
+    cost = aligned_singles(n_blocks, n_points, SINGLE_WIDTH)
+    nearest = np.zeros(SINGLE_WIDTH, np.int32)
     return Ascent(cost, a, f, received, direction, nearest)
 
 

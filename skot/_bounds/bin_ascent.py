@@ -83,11 +83,9 @@ def raise_by_ascent(
 
     ``lower`` has a row for each query, in the costs' unit. NaN marks the rows to leave out.
     """
-    n_bins, n_rows, n_blocks = (
-        len(queries.cost),
-        lower.shape[1],
-        int(np.diff(queries.first).max()) // SINGLE_WIDTH,
-    )
+    n_bins = len(queries.cost)
+    n_rows = lower.shape[1]
+    n_blocks = int(np.diff(queries.first).max()) // SINGLE_WIDTH
     height = min(int(np.diff(train.indptr).max()), MOST_POINTS) + 1
     groups = -(-n_rows // SINGLE_WIDTH**2) * SINGLE_WIDTH
     masses, g = aligned_singles(2, (n_blocks + 1) * SINGLE_WIDTH)

@@ -69,10 +69,8 @@ class _CloudProbe(ExactProbe):
             return
         for q in some[frontier.size[some] > 0]:
             check_stop()
-            rows, lower = (
-                frontier.rows[q, : frontier.size[q]],
-                frontier.lower[q, : frontier.size[q]],
-            )
+            rows = frontier.rows[q, : frontier.size[q]]
+            lower = frontier.lower[q, : frontier.size[q]]
             query = self.X.measures.take(self.queries[q : q + 1])
             lower += self.margin
             ascent.raise_bounds(query, rows, lower, limits[q] + self.margin, k)
@@ -95,10 +93,8 @@ class _CloudProbe(ExactProbe):
         """Extend potentials on a query's bins to some bins of ``Y``."""
         index, X = self.index, self.X.measures
         (bins, a), geometry = X.side.row(self.queries[q]), index.geometry
-        out, loss_cost = (
-            new_dual_bounds(np.zeros(len(f), np.int64), len(cols)),
-            index.exact.loss_cost,
-        )
+        out = new_dual_bounds(np.zeros(len(f), np.int64), len(cols))
+        loss_cost = index.exact.loss_cost
         if geometry.norm and (len(a) > _MANY_POINTS or len(a) * len(cols) > _MOST_ARCS):
             g = np.minimum(geometry.point_costs(X, bins, Y, cols).c_transforms(f), loss_cost)
             out.g[:] = g - slack * abs(g).max(axis=1, keepdims=True)

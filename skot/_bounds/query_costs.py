@@ -139,11 +139,9 @@ def _nearest_partners(costs: QueryCosts, train: Side, nearest: Singles, lower: F
                 least = min(load(costs.cost, (b, j)), least)
             nearest[b] = min(smallest(least), MOST_PRICE)
         for row in range(lower.shape[1]):
-            entries, there, back = (
-                range(np.uint64(train.indptr[row]), np.uint64(train.indptr[row + 1])),
-                0.0,
-                0.0,
-            )
+            entries = range(np.uint64(train.indptr[row]), np.uint64(train.indptr[row + 1]))
+            there = 0.0
+            back = 0.0
             for t in entries:
                 there += train.weights[t] * nearest[train.bins[t]]
             for j in range(first, last, SINGLE_WIDTH):

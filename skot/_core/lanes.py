@@ -168,10 +168,8 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
         data = context.make_array(signature.args[0])(context, builder, values[0]).data
-        address, flag = (
-            builder.bitcast(builder.gep(data, [values[1]]), cgutils.voidptr_t),
-            ir.IntType(32),
-        )
+        address = builder.bitcast(builder.gep(data, [values[1]]), cgutils.voidptr_t)
+        flag = ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         builder.call(function, [address, flag(0), flag(3), flag(1)])

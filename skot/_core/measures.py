@@ -126,10 +126,8 @@ def pack_rows(X: Any, column_order: Ints | None = None, normalize: bool = True) 
     else:  # SciPy takes several times as long
         filled = np.flatnonzero(X != 0)
         indptr = filled.searchsorted(np.arange(len(X) + 1) * X.shape[1])
-        bins, weights = (
-            filled - np.repeat(np.arange(len(X)) * X.shape[1], np.diff(indptr)),
-            X.take(filled),
-        )
+        bins = filled - np.repeat(np.arange(len(X)) * X.shape[1], np.diff(indptr))
+        weights = X.take(filled)
     if normalize:
         sizes = np.diff(indptr)
         # A power of two changes no digit, and keeps the sum from overflowing.
@@ -214,3 +212,10 @@ def distinct_rows(
     kept = kept[np.lexsort([key[kept] for key in keys])]
     is_first = np.append(True, np.any([np.diff(key[kept]) != 0 for key in keys], axis=0))
     return kept[is_first], np.add.reduceat(weights[kept], np.flatnonzero(is_first))
+
+
+def draw_evenly(weights: Floats, offsets: Floats) -> tuple[Ints, Floats]:
+    """Draw one row from each of many slices of equal weight. Return the rows, and their shares."""
+    levels = (np.arange(len(offsets)) + offsets) * (weights.sum() / len(offsets))
+    rows, counts = np.unique(weights.cumsum()[:-1].searchsorted(levels), return_counts=True)
+    return rows, counts / len(offsets)

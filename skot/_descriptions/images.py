@@ -104,10 +104,8 @@ class ImageRecipe(NamedTuple):
             colour = (images - self.centre) / self.spread
             grey = colour.mean(axis=3)
         grey = _resized(grey, 2 * height, 2 * width)
-        edges, brightness = (
-            np.zeros((len(grey), height + 2, width + 2, _DIRECTIONS)),
-            np.zeros((len(grey), height, width)),
-        )
+        edges = np.zeros((len(grey), height + 2, width + 2, _DIRECTIONS))
+        brightness = np.zeros((len(grey), height, width))
         mode: Any = "constant" if self.is_plain else "edge"
         _pool_edges(np.pad(grey, ((0, 0), (1, 1), (1, 1)), mode), edges, brightness)
         masses = brightness if self.is_plain else np.ones_like(brightness)

@@ -55,10 +55,8 @@ def _stack(geometry: PointGeometry, X: Measures, Y: Measures, i: Ints, j: Ints) 
     twin = np.full(height, width, np.uint32)
     if geometry.shares_bins and geometry.is_metric:
         pairs = np.arange(len(i)) * geometry.n_bins
-        own, others = (
-            X.bins[x] + np.repeat(pairs, X.sizes[i]),
-            Y.bins[y] + np.repeat(pairs, Y.sizes[j]),
-        )
+        own = X.bins[x] + np.repeat(pairs, X.sizes[i])
+        others = Y.bins[y] + np.repeat(pairs, Y.sizes[j])
         found = others[:-1].searchsorted(own)
         twin = np.where(others[found] == own, columns[found], twin)
     return Block(geometry.powered(cost).ravel(), twin, left, Side(y_ends, columns, Y.weights[y], 1))

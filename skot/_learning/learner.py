@@ -127,10 +127,8 @@ class Learner:
     def _search(self, matrix: Floats, train: Ints, queries: Ints) -> Ints:
         """Return each query's nearest training rows but itself."""
         clouds, others = (self.placement.clouds(matrix, some)[0] for some in (train, queries))
-        rows, k = (
-            TrainingRows.in_space(self._space(clouds), clouds),
-            min(_CANDIDATES + 1, len(train)),
-        )
+        rows = TrainingRows.in_space(self._space(clouds), clouds)
+        k = min(_CANDIDATES + 1, len(train))
         metric = rows.space.metric
         found = find_neighbors(
             Search(metric, rows.index, metric.prepare(others), rows.prepared, partial(Nearest, k)),

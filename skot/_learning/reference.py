@@ -83,10 +83,8 @@ def typical_points(
 ) -> Floats:
     """Return k-means centres of all rows' points, whatever their order, unit and origin."""
     assert isinstance(geometry, PointGeometry)
-    places, masses = (
-        rows.points,
-        rows.weights if shares is None else rows.weights * np.repeat(shares, rows.sizes),
-    )
+    places = rows.points
+    masses = rows.weights if shares is None else rows.weights * np.repeat(shares, rows.sizes)
     if places is None:
         pooled = np.bincount(rows.bins, masses, geometry.n_bins).astype(float)
         places, masses = geometry.points[pooled > 0].astype(np.float64), pooled[pooled > 0]

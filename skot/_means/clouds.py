@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 from functools import partial
+from operator import itemgetter
 
 import numpy as np
 
 from skot._core.arrays import Floats, Ints
-from skot._core.measures import Measures, one_cloud, row_reduce
+from skot._core.measures import Measures, draw_evenly, one_cloud, row_reduce
 from skot._learning.reference import typical_points
 from skot._means.base import Averager, mean_total, weighted_median
 from skot._means.contest import Contest
@@ -15,8 +16,16 @@ from skot._means.masses import better_masses
 from skot._metrics.emd import EMD
 from skot._solvers.barycentres.exact import mean_quantiles
 
-_MOST_STEPS, _STEPS_IN_A_ROUND = 100, 4
+_MOST_STEPS, _STEPS_IN_A_ROUND, _TRIAL_ROWS = 100, 4, 32
 _MOST_COSTS = 2**25  # held for `better_masses`
+
+
+def _every_few(rows: Measures, weights: Floats, step: int) -> tuple[Measures, Floats]:
+    """Return some rows to stand for all, and their weights."""
+    if step == 1:
+        return rows, weights
+    some, shares = draw_evenly(weights, np.full(-(-len(rows) // step), 0.5))
+    return rows.take(some), shares
 
 
 class CloudMean(Averager):
@@ -38,20 +47,32 @@ class CloudMean(Averager):
         rows, weights = samples.take(np.flatnonzero(samples.sizes)), shares[samples.sizes > 0]
         if (found := self._by_formula(rows, weights)) is not None:
             return found
-        if start is None:
-            size = self.n_points or int(weighted_median(rows.sizes, weights))
-            seed = np.random.RandomState(self.seed)
-            start = one_cloud(typical_points(self.geometry, rows, size, seed, weights))
-            start = self._reweighed(rows, weights, start)
+        move = partial(self._moved, rows, weights)
+        start = self._start(rows, weights, total) if start is None else start
         if metric.keeps_totals:
             start = replace(start, weights=start.shares.weights * total)
-        move = partial(self._moved, rows, weights)
         if self.is_rough or metric.reg:
             return move(start)
         contest = Contest(metric, samples, shares, self.runner, move(start))
-        if (start := self._reweighed(rows, weights, contest.best)) is not contest.best:
-            contest.offer(move(start))
+        if (found := self._reweighed(rows, weights, contest.best)) is not contest.best:
+            contest.offer(found)
         return contest.against_samples(move, self.n_points or np.inf)
+
+    def _start(self, rows: Measures, weights: Floats, total: float) -> Measures:
+        """Return typical points, with equal masses unless others do better after a few steps."""
+        size = self.n_points or int(weighted_median(rows.sizes, weights))
+        points = typical_points(
+            self.geometry, rows, size, np.random.RandomState(self.seed), weights
+        )
+        equal = Measures.of_one_cloud(points, np.full(size, total / size))
+        rows, weights = _every_few(rows, weights, 1 + len(rows) // _TRIAL_ROWS)
+        if (unequal := self._reweighed(rows, weights, equal)) is equal:
+            return equal
+        trials = (
+            free_support_mean(self.metric, rows, weights, start, self.runner, _STEPS_IN_A_ROUND)
+            for start in (equal, unequal)
+        )
+        return min(trials, key=itemgetter(1))[0]
 
     def _by_formula(self, rows: Measures, weights: Floats) -> Measures | None:
         metric, kind = self.metric, self.metric.mean
@@ -72,16 +93,15 @@ class CloudMean(Averager):
         if not centre.sizes[0]:
             return centre
         steps = _STEPS_IN_A_ROUND if self.is_rough else _MOST_STEPS
-        return free_support_mean(self.metric, rows, weights, centre, self.runner, steps)
+        return free_support_mean(self.metric, rows, weights, centre, self.runner, steps)[0]
 
     def _reweighed(self, rows: Measures, weights: Floats, centre: Measures) -> Measures:
         """Give a centre's points the masses that suit exact transport of the rows' shapes."""
         least, most = (row_reduce(f, rows.weights, rows.indptr) for f in (np.minimum, np.maximum))
         if (least == most).all():
             return centre
-        # With very many points in all, every few rows stand for the rest.
-        some = np.arange(0, len(rows), 1 + len(rows.bins) * len(centre.bins) // _MOST_COSTS)
-        rows, weights = rows.shares.take(some), weights[some] / weights[some].sum()
+        step = 1 + len(rows.bins) * len(centre.bins) // _MOST_COSTS
+        rows, weights = _every_few(rows.shares, weights, step)
         if len(rows.bins) * len(centre.bins) > 2 * _MOST_COSTS:
             return centre
         assert rows.points is not None and centre.points is not None

@@ -86,7 +86,8 @@ class ExactMean(Averager):
             clouds = as_clouds(geometry, rows)
             metric = Space(replace(self.space.parameters, support="clouds"), clouds).metric
             start = clouds.take(np.lexsort((rows.sizes, weights))[-1:])
-            mean = free_support_mean(metric, clouds, weights, start, self.runner, _GUESS_STEPS)
+            mean = free_support_mean(metric, clouds, weights, start, self.runner, _GUESS_STEPS)[0]
+            assert mean.points is not None
             bins = nearest_points(*map(geometry.ground.embed, (mean.points, geometry.points)))
             return pack_rows(np.bincount(bins.indices, mean.weights, geometry.n_bins)[None])
         if geometry.axis_costs is None and geometry.n_bins > MOST_WHOLE_BINS:

@@ -47,8 +47,8 @@ def free_support_mean(
     centre: Measures,
     runner: Runner,
     most_steps: int,
-) -> Measures:
-    """Return the best cloud found from ``centre``. Its masses stay as they are."""
+) -> tuple[Measures, float]:
+    """Return the best cloud found from ``centre``, with the same masses, and its objective."""
     power = metric.geometry.power
     tol = _SETTLED if power == 2 else _SETTLED / 1000  # other costs are flatter
     arcs = len(centre.bins) * int(rows.sizes.max())
@@ -83,4 +83,4 @@ def free_support_mean(
         coasts &= last_goal.shape[1] > 1
         points = last_goal + _MOMENTUM * (last_goal - before) if coasts else last_goal
         centre = one_cloud(points, centre.weights, not metric.keeps_totals)
-    return best
+    return best, least

@@ -13,6 +13,7 @@ from skot._metrics import PlanMetric
 from skot._solvers.barycentres.primal_dual import Arcs, improved_masses
 
 _ROUNDS, _WORK = 3, 6e6  # the second takes 40 ms, and solves a small problem exactly
+_ROWS_ROUNDS = 30  # more rounds, times the rows: few rows need more, and each is quick
 
 
 class _Job(NamedTuple):
@@ -53,5 +54,5 @@ def better_masses(
         (mass / rows.weights[left])[order],
     )
     side = Side(rows.indptr, slots.astype(np.uint32), rows.weights, 1)
-    effort = (1, 0.0) if is_rough else (_ROUNDS, _WORK)
+    effort = (_ROUNDS, 0.0) if is_rough else (_ROUNDS + _ROWS_ROUNDS // len(rows), _WORK)
     return improved_masses(side, weights, costs, arcs, f, *effort)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from skot._core.arrays import Floats, Ints
+from skot._core.measures import draw_evenly
 from skot._core.resources import require_memory
 from skot._engine.matrix import solve_pairs
 from skot._engine.search import lower_bounds
@@ -29,10 +30,8 @@ class MedoidSearch:
         self, rows: TrainingRows, weights: Floats, runner: Runner, n_medoids: int, seed: Any
     ) -> None:
         if len(weights) > (most := max(_MOST_ROWS, _ROWS_PER_MEDOID * n_medoids)):
-            # One draw from each of many slices of equal weight.
-            levels = (np.arange(most) + seed.random(most)) / most
-            some, counts = np.unique(weights.cumsum()[:-1].searchsorted(levels), return_counts=True)
-            rows, weights = rows.take(some), counts / most
+            some, weights = draw_evenly(weights, seed.random(most))
+            rows = rows.take(some)
         n = len(weights)
         require_memory(3 * n * n, "The medoids' matrix", "Lower n_clusters.")
         self.rows, self.weights, self.runner = rows, weights, runner._replace(verbose=0)

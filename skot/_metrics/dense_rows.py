@@ -100,12 +100,10 @@ class DenseRows:
         self, table: Floats, a: Ints, b: Ints, potentials: bool, g: Floats | None
     ) -> Results:
         """Solve the pairs ``table[a[k]]``, ``table[b[k]]``, from the potentials ``g`` if any."""
-        put, settings, held, logs = (
-            self.device.put,
-            self.settings,
-            self.device.put(table),
-            self.log_kernel,
-        )
+        put = self.device.put
+        settings = self.settings
+        held = self.device.put(table)
+        logs = self.log_kernel
         offered = {
             Method.PRODUCTS: lambda k: solve_by_products(
                 self.kernel,

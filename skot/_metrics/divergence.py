@@ -44,10 +44,8 @@ class SinkhornDivergence(Sinkhorn):
         ) * largest + 1e-14 * self.settings.reg * self.settings.objective
 
     def prepare(self, measures: Measures) -> Prepared:
-        terms, tally = (
-            SelfTerms(np.zeros(len(measures)), np.zeros(len(measures), np.int64)),
-            Tally(),
-        )
+        terms = SelfTerms(np.zeros(len(measures)), np.zeros(len(measures), np.int64))
+        tally = Tally()
         filled = np.flatnonzero(measures.sizes)
         step = self.pairs_per_tile(measures, measures)
         for start in range(0, len(filled), step):

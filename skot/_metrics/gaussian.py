@@ -70,10 +70,8 @@ class Gaussian(Metric):
         x, y, out = X.summary, Y.summary, new_results(len(i))
         gaps = (x.anchor.take(i, 0) - y.anchor.take(j, 0)) + (x.mean.take(i, 0) - y.mean.take(j, 0))
         squares = np.einsum("kd,kd->k", gaps, gaps)
-        heights, swapped = (
-            np.maximum(x.rank[i], y.rank[j]),
-            self.swaps(X.measures, Y.measures, i, j),
-        )
+        heights = np.maximum(x.rank[i], y.rank[j])
+        swapped = self.swaps(X.measures, Y.measures, i, j)
         for group in np.flatnonzero(np.bincount(2 * heights + swapped)):
             height, flip = divmod(int(group), 2)
             pairs = np.flatnonzero(2 * heights + swapped == group)

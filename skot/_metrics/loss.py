@@ -27,10 +27,8 @@ class TransportLoss:
         """Return each row's loss, and its gradient up to a constant."""
         losses, slopes = np.einsum("ik,ik->i", predictions, self.slopes), self.slopes.copy()
         if self.soft.size and self.metric.settings.objective:
-            rows, own = (
-                np.arange(len(self.soft)),
-                pack_rows(np.maximum(predictions[self.soft], _LEAST_PREDICTION)),
-            )
+            rows = np.arange(len(self.soft))
+            own = pack_rows(np.maximum(predictions[self.soft], _LEAST_PREDICTION))
             found = self.metric.solve(own, self.targets, rows, rows, potentials=True)
             losses[self.soft], slopes[self.soft] = found.values, found.left_potential
         return losses, slopes

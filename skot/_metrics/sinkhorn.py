@@ -160,10 +160,8 @@ class Sinkhorn(PlanMetric):
             rest = self.settings.unsolved(out)
         for patch in self.geometry.patches(X, Y, i[rest], j[rest]) if rest.size else ():
             some = rest[patch.where]
-            pairs, guess = (
-                Pairs(patch.left, patch.right, swapped[some]),
-                start.take(some) if start else None,
-            )
+            pairs = Pairs(patch.left, patch.right, swapped[some])
+            guess = start.take(some) if start else None
             out.put(some, self._solve_patch(patch, pairs, guess, potentials, plans))
         return out
 

@@ -82,11 +82,9 @@ def solve_regularized(
     """Solve by dual ascent, for masses with equal totals, and keep the history."""
     settings = replace(settings, spread=cost_spread(thinned(cost)))
     plan, out, history = ascent_plan(a, b, cost, phi, settings, start)
-    f, g, converged = (
-        out.left_potential[0],
-        out.right_potential[0],
-        bool(out.status[0] == CONVERGED),
-    )
+    f = out.left_potential[0]
+    g = out.right_potential[0]
+    converged = bool(out.status[0] == CONVERGED)
     objective = history[-1, 0] + (0.0 if converged else (plan.sum(axis=0) - b) @ g)
     if isinstance(phi, Entropy):
         f = f - settings.reg  # as Sinkhorn defines it

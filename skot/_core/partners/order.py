@@ -42,10 +42,8 @@ def _cut(axes: Floats, ranked: Indices, is_low: Flags, high: Indices) -> None:
                 for k in range(first, stop):
                     point = ranked[d, k]
                     ranked[d, lows] = high[highs] = point
-                    lows, highs = (
-                        lows + np.uint64(is_low[point]),
-                        highs + np.uint64(not is_low[point]),
-                    )
+                    lows = lows + np.uint64(is_low[point])
+                    highs = highs + np.uint64(not is_low[point])
                 for k in range(highs):
                     ranked[d, lows + k] = high[k]
         half //= 2

@@ -67,10 +67,8 @@ class _Sweeps:
         log_mean, weights = self.weights @ received, self.weights
         if len(logs) > n:
             log_mean += logs[n]
-            received, weights = (
-                np.vstack([received, log_product(kernel, logs[n:], False, True)]),
-                np.append(weights, 1.0),
-            )
+            received = np.vstack([received, log_product(kernel, logs[n:], False, True)])
+            weights = np.append(weights, 1.0)
         received += logs
         change = log_mean - received
         change[n:] /= 2

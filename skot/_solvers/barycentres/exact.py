@@ -62,10 +62,8 @@ def on_a_line(steps: Quantiles, weights: Floats, bins: Floats, power: float) -> 
             weights @ (abs(quantiles - places[:-1]) ** power - abs(quantiles - places[1:]) ** power)
             <= 0
         )
-        low, high = (
-            np.where(stays & (low < high), middle + 1, low),
-            np.where(stays, high, np.minimum(middle, high)),
-        )
+        low = np.where(stays & (low < high), middle + 1, low)
+        high = np.where(stays, high, np.minimum(middle, high))
     reached = np.concatenate([[0.0], levels])[np.maximum.accumulate(low)]
     masses = np.zeros(len(bins))
     masses[first] = np.diff(reached, prepend=0.0, append=1.0)

@@ -105,15 +105,11 @@ def _evaluate(
         for j in range(n, padded(n)):
             s.kernel[i, j] = 0.0
         s.slot[i], s.row_sum[i], s.a[i] = i, slope, rows.mass[i] * slope
-        dual, error = (
-            dual + rows.mass[i] * (rows.dual.potential[i] - charge),
-            error + abs(sent - rows.mass[i]),
-        )
+        dual = dual + rows.mass[i] * (rows.dual.potential[i] - charge)
+        error = error + abs(sent - rows.mass[i])
     for j in range(n):
-        dual, error = (
-            dual + cols.mass[j] * cols.dual.potential[j],
-            error + abs(s.column_sum[j] - cols.mass[j]),
-        )
+        dual = dual + cols.mass[j] * cols.dual.potential[j]
+        error = error + abs(s.column_sum[j] - cols.mass[j])
     return dual, error
 
 

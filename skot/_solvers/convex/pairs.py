@@ -27,10 +27,8 @@ def _run(
     """Solve from the potentials in ``out``, and return the last pair's plan."""
     m, n = oriented_shape(pairs.widths(block), pairs)
     f, g = new_duals(m, n)
-    rows, cols = (
-        Half(np.zeros(m + WIDTH), f, aligned(m, n)),
-        Half(np.zeros(n + WIDTH), g, aligned(n, m)),
-    )
+    rows = Half(np.zeros(m + WIDTH), f, aligned(m, n))
+    cols = Half(np.zeros(n + WIDTH), g, aligned(n, m))
     schedule = settings.schedule() if settings.max_iter else settings.newton_schedule()
     state, plan, newton = new_scaling(m, m, n), np.empty((m, n)), new_newton(n * schedule.newton)
     arguments = schedule, settings.request, rows, cols, state, newton, plan, history, out

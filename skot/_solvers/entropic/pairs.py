@@ -101,10 +101,10 @@ def _solve_shared(
             first_scale = np.exp(first / settings.reg)
         first_scale[first_scale > 1 / SMALLEST_SUM] = np.nan  # fails just the pairs that use it
     m, n = oriented_shape(pairs.widths(block), pairs)
-    (order, gathered, state), schedule = (
-        new_gathered_kernel(block, pairs, shared, first_scale, is_rough=settings.max_iter is None),
-        settings.schedule(),
+    (order, gathered, state) = new_gathered_kernel(
+        block, pairs, shared, first_scale, is_rough=settings.max_iter is None
     )
+    schedule = settings.schedule()
     arguments = order, schedule, settings.request, gathered, state, *new_duals(m, n), out
     steps = len(order) * m * n * schedule.max_sweeps
     run_stoppably(partial(solve_on_shared_kernel, block, pairs, *arguments), state.stop, steps)

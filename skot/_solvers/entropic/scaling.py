@@ -87,12 +87,10 @@ def _add_and_multiply(s: Scaling, done: int, i: int, n: int) -> Any:
     In one loop, the finished rows come from the fastest cache while the others load.
     """
     p0, p1, p2, p3 = s.slot[done], s.slot[done + 1], s.slot[done + 2], s.slot[done + 3]
-    u0, u1, u2, u3 = (
-        splat(s.u[done]),
-        splat(s.u[done + 1]),
-        splat(s.u[done + 2]),
-        splat(s.u[done + 3]),
-    )
+    u0 = splat(s.u[done])
+    u1 = splat(s.u[done + 1])
+    u2 = splat(s.u[done + 2])
+    u3 = splat(s.u[done + 3])
     r0, r1, r2, r3 = s.slot[i], s.slot[i + 1], s.slot[i + 2], s.slot[i + 3]
     s0 = s1 = s2 = s3 = splat(0.0)
     for j in range(0, n, WIDTH):

@@ -102,10 +102,8 @@ def _answer(
 ) -> None:
     """Do half a sweep in the log domain, on the absorbed potentials."""
     for i in range(m):
-        least, terms = (
-            _exponentials(cost, own.dual.offset[i], other, n, reg, penalty, other.marginal),
-            0.0,
-        )
+        least = _exponentials(cost, own.dual.offset[i], other, n, reg, penalty, other.marginal)
+        terms = 0.0
         for j in range(n):
             terms += mass[j] * other.marginal[j]
         own.dual.potential[i] = penalty / (penalty + reg) * (least - reg * math.log(terms))

@@ -46,10 +46,8 @@ class Unbalanced:
 
     def _on_shared_kernel(self, block: Block, shared: Floats, plans: bool, pairs: Pairs) -> Results:
         out = new_results(len(pairs.left), *pairs.widths(block), plans=plans)
-        (m, n), schedule = (
-            oriented_shape(pairs.widths(block), pairs),
-            self._schedule(SWEEPS_BEFORE_NEWTON),
-        )
+        (m, n) = oriented_shape(pairs.widths(block), pairs)
+        schedule = self._schedule(SWEEPS_BEFORE_NEWTON)
         order, gathered, state = new_gathered_kernel(
             block, pairs, shared, np.empty(0), is_rough=False
         )
@@ -73,10 +71,8 @@ class Unbalanced:
         self, block: Block, pairs: Pairs, schedule: Schedule, start: Results | None, plans: bool
     ) -> Results:
         widths = pairs.widths(block)
-        (m, n), out = (
-            oriented_shape(widths, pairs),
-            new_results(len(pairs.left), *widths, plans=plans),
-        )
+        (m, n) = oriented_shape(widths, pairs)
+        out = new_results(len(pairs.left), *widths, plans=plans)
         if start is None:
             start = new_results(len(pairs.left), *widths)
             start.left_potential[:] = start.right_potential[:] = 0.0

@@ -55,10 +55,8 @@ def solve_unbalanced_exactly(
     size, n_iter = min(penalty, float(cost.max()) or penalty), 0
     settings = Settings(_LEAST_REG * size, min(tol, _LEAST_REG * size / penalty), None, True)
     for found in Unbalanced(settings, penalty).stages(block, Pairs.single(), plans=True):
-        n_iter, found = (
-            n_iter + int(found.n_iter[0]),
-            _with_totals(found, block, a, b, 0.0, penalty),
-        )
+        n_iter = n_iter + int(found.n_iter[0])
+        found = _with_totals(found, block, a, b, 0.0, penalty)
         plan, g = found.plan[0], (cost - found.left_potential.T).min(axis=0)
         f, value = (cost - g).min(axis=1), float(np.vdot(plan, cost))
         objective = value + _penalties(plan, a, b, penalty)
