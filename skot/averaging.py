@@ -32,12 +32,12 @@ def barycenter(
 
     On fixed bins, ``"emd"`` is exact. ``"sinkhorn"`` regularises by the plans' own entropy, as
     POT does, and blurs; ``"sinkhorn_divergence"`` does not blur. The default ``"auto"`` without
-    ``reg`` is exact on a line and for small problems, and otherwise a close, sharp approximation.
+    ``reg`` is exact on a line and for tiny problems, and otherwise a close, sharp approximation.
     ``"gaussian"`` gives the most even masses that have the mean Gaussian's moments.
 
-    For clouds, the points move and their masses are equal, which finds a local minimum. With
-    ``p=2`` and no ``n_points``, it is exact on a line and for two clouds. ``"gaussian"`` gives
-    a few points with the mean Gaussian's moments.
+    For clouds, the points move to a local minimum. Their masses are equal, unless the samples' own
+    are not. With ``p=2`` and no ``n_points``, it is exact on a line and for two clouds.
+    ``"gaussian"`` gives a few points with the mean Gaussian's moments.
 
     Parameters
     ----------
@@ -45,8 +45,8 @@ def barycenter(
     weights : array-like of shape (n_samples,), default=None
         Non-negative, and scaled to sum 1. None makes them equal.
     n_points : int, default=None
-        For clouds, the size of the result. None takes the samples' median size. ``"gaussian"``
-        ignores it.
+        For clouds, the most points in the result. None starts from the samples' median size.
+        ``"gaussian"`` ignores it.
     {distance_parameters}
 
     Returns

@@ -165,7 +165,7 @@ class OTKMedoids(_Clusterer):
     n_clusters : int, default=8
         The number of clusters.
     n_init : int, default=3
-        How many k-means++ starts to try, drawn by ``random_state``. The best is kept.
+        How many random starts to try, drawn by ``random_state``. The best is kept.
     max_rounds : int, default=100
         The most rounds, in each of which every sample is tried as a medoid. ``max_iter`` and
         ``tol`` belong to the distance.
