@@ -10,7 +10,7 @@ from skot._core.arrays import Floats, Ints
 from skot._core.measures import row_reduce
 from skot._inputs.checks import as_floats, check_masses
 from skot._inputs.labels import Labels, as_labels, header_of, index_of, matching_order, require_same
-from skot._inputs.tables import as_samples, frame_of, require_array_like
+from skot._inputs.tables import as_samples, frame_of, is_list, require_array_like
 from skot.cloud import Cloud, Clouds
 
 
@@ -18,9 +18,7 @@ def holds_clouds(X: Any) -> bool:
     """Whether the samples say for themselves that they are clouds."""
     if isinstance(X, Cloud | Clouds):
         return True
-    X = as_samples(X)
-    is_list = isinstance(X, list | tuple) or (isinstance(X, np.ndarray) and X.ndim == 1)
-    return is_list and any(isinstance(sample, Cloud) for sample in X)
+    return is_list(X := as_samples(X)) and any(isinstance(sample, Cloud) for sample in X)
 
 
 def read_clouds(X: Any, may_be_empty: bool = False) -> Clouds:

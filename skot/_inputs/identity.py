@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from skot._inputs.labels import Labels, as_labels, index_of, is_reordering
-from skot._inputs.tables import as_samples, native_index
+from skot._inputs.tables import as_samples, is_list, native_index
 from skot.cloud import Cloud, Clouds
 
 
@@ -18,12 +18,7 @@ def identity_of(X: Any) -> dict[str, Any]:
     if isinstance(X, Clouds):
         return {"keys": X.keys, "index": X.index, "positions": X.positions}
     samples, keys = as_samples(X), None
-    is_list = isinstance(samples, list | tuple) or getattr(samples, "dtype", None) == np.dtype("O")
-    if (
-        is_list
-        and len(samples)
-        and all(isinstance(x, Cloud) and x.key is not None for x in samples)
-    ):
+    if is_list(samples) and all(isinstance(x, Cloud) and x.key is not None for x in samples):
         keys = np.fromiter((cloud.key for cloud in samples), object)
     return {"keys": keys, "index": native_index(X), "positions": None}
 

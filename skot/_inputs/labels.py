@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from skot._inputs.tables import as_samples, frame_of, native_index
+from skot._inputs.tables import as_samples, frame_of, is_list, native_index
 
 #: A ``range`` stands for labels that are only positions, as in pandas' default index.
 Labels = Sequence[Any]
@@ -33,15 +33,10 @@ def header_of(X: Any) -> Labels | None:
 
 def columns_of(X: Any) -> Labels | None:
     """Return the labels of the bins: a table's header, or the index of each row."""
-    if not isinstance(X := as_samples(X), list | tuple) and getattr(X, "dtype", None) != np.dtype(
-        "O"
-    ):
+    if not is_list(X := as_samples(X)):
         return header_of(X)
-    rows = [
-        index
-        for row in X
-        if getattr(row, "ndim", 0) == 1 and (index := native_index(row)) is not None
-    ]
+    indexes = (native_index(row) for row in X if getattr(row, "ndim", 0) == 1)
+    rows = [index for index in indexes if index is not None]
     for row in rows[1:]:
         if not row.equals(rows[0]):
             rule = "All rows must have the same labels, in order"

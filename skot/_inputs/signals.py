@@ -11,7 +11,7 @@ from skot._core.resources import require_memory
 from skot._descriptions.stacks import Stack, stacked
 from skot._inputs.checks import as_floats
 from skot._inputs.clouds import holds_clouds
-from skot._inputs.tables import as_samples, frame_of, native_index, numeric
+from skot._inputs.tables import as_samples, frame_of, is_list, native_index, numeric
 from skot._inputs.times import by_its_times, column_times
 
 _FEW_COLUMNS = 3
@@ -51,7 +51,7 @@ def read_stacks(X: Any, kind: str) -> list[Stack]:
             f"X has only {frame.shape[1]} columns, but each row must be a whole sample. From a "
             "long table, pass a list with each group's values."
         )
-    if isinstance(X, list | tuple) or getattr(X, "dtype", None) == np.dtype(object):
+    if is_list(X):
         stacks = stacked([_sample(x, f"{kind} {k}", is_timed) for k, x in enumerate(X)])
     else:
         X = _numbers(X, "X")

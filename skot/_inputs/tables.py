@@ -89,6 +89,11 @@ def require_array_like(kind: type, name: str) -> None:
         )
 
 
+def is_list(X: Any) -> bool:
+    """Whether ``X`` holds a Python object for each sample."""
+    return isinstance(X, list | tuple) or (isinstance(X, np.ndarray) and X.dtype == object)
+
+
 def as_samples(X: Any) -> Any:
     """Return a series, or one column of arrays or clouds, as a list, and all else as it is."""
     if (column := series_of(X)) is not None:
