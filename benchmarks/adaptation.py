@@ -1,16 +1,20 @@
 """Print the accuracy of domain adaptation, beside no adaptation and SKADA. Needs ``skada``."""
 
 import warnings
+from itertools import product
 
 import numpy as np
+import pandas as pd
 import shifts
 from harness import header, print_tables, row
 from joblib import Parallel, delayed
-from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, ShuffleSplit
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import GridSearchCV, ShuffleSplit, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVC
+from sklearn.svm import SVC, SVR
 
 import skot
 
@@ -143,34 +147,88 @@ def scorer(data):
     )
 
 
-def misjudged(task):
-    """Count batches of new target rows, and those that are moved or refused."""
-    (X, y, target, y_target), rng = task, np.random.default_rng(0)
-    seen = rng.random(len(target)) < 0.6
-    adapter, new, labels = (
-        skot.OTDomainAdapter("moments").fit(X, y, X_target=target[seen]),
-        target[~seen],
-        y_target[~seen],
+def points(X, y, target, y_target, task):
+    """The mean of two models' accuracy, or of their R² cut off at -1."""
+    if task == "classification":
+        models = LogisticRegression(max_iter=1000), SVC()
+    else:
+        models = (
+            TransformedTargetRegressor(m, transformer=StandardScaler()) for m in (Ridge(), SVR())
+        )
+    fitted = (make_pipeline(StandardScaler(), model).fit(X, y) for model in models)
+    return 100 * np.mean([max(-1, model.score(target, y_target)) for model in fitted])
+
+
+def gain(pair, task, n_known):
+    X, y, target, y_target = pair
+    is_known = (np.arange(len(target)) < n_known) & (np.isin(y_target, y) | (task == "regression"))
+    known = np.where(is_known, y_target.astype(object), None)
+    moved = skot.OTDomainAdapter(target_type=task).fit_transform(
+        X, y, X_target=target, y_target=known
     )
-    batches = [rng.permutation(new)[:size] for size in (1, 2, 5, 8, 10, 20, 50, 100, 1000) * 2]
-    batches += [new[labels == label][:size] for label in np.unique(labels) for size in (10, 1000)]
+    rest = target[n_known:], y_target[n_known:], task
+    return points(moved, y, *rest) - points(X, y, *rest)
+
+
+def gains(data, task, n_known, other_pairs=False):
+    """Return a table with a row for each pair and draw."""
+    names, kinds, pairs = zip(*shifts.survey(data, task, DRAWS, other_pairs), strict=True)
+    found = Parallel(-1)(delayed(gain)(pair, task, n_known) for pair in pairs)
+    return pd.DataFrame({"set": names, "kind": kinds, "gain": found})
+
+
+def survey(data):
+    header("gain in points", "drift sets", "population sets", "all", "pairs", "that lose over 2")
+    for task, other_pairs, n_known in product(("classification", "regression"), (0, 1), (0, 10)):
+        table = gains(data, task, n_known, other_pairs)
+        means = table.groupby(["kind", "set"]).gain.mean()
+        counts = np.array([len(table), (table.gain < -2).sum()]) / len(DRAWS)
+        name = task + ", other pairs" * other_pairs + ", ten labels" * bool(n_known)
+        row(name, [*means.groupby("kind").mean(), means.mean(), *counts])
+
+
+def misplaced(task):
+    """Count new target rows and those that are moved, then batches and those that are refused."""
+    (X, _, target, y_target), rng = task, np.random.default_rng(0)
+    seen = rng.random(len(target)) < 0.6
+    adapter = skot.OTDomainAdapter("moments").fit(X, X_target=target[seen])
+    new, labels, refused = target[~seen], y_target[~seen], 0
+    batches = [rng.permutation(new)[:size] for size in (8, 10, 20, 50, 100, 1000)]
+    batches += [new[labels == label] for label in np.unique(labels)[:10]]
     batches += [new[new[:, 0].argsort()[::step][:size]] for step in (1, -1) for size in (10, 40)]
-    moved = refused = 0
     for batch in batches:
         try:
-            moved += not np.array_equal(adapter.transform(batch), batch)
+            adapter.transform(batch)
         except ValueError:
             refused += 1
-    return len(batches), moved, refused
+    stacked = adapter.transform(np.vstack([new, X]))[: len(new)]
+    return len(new), (stacked != new).any(axis=1).sum(), len(batches), refused
 
 
-def batches(data):
-    header("new target batches", "moved", "refused")
-    tasks = [task for part in sets(data).values() for task in part]
-    print(
-        "| {:,} | {} | {} |".format(*np.sum(Parallel(-1)(map(delayed(misjudged), tasks)), axis=0))
+def origins(data):
+    header("new target rows", "moved", "batches of them", "refused")
+    found = sets(data)
+    tasks = [task for part in found.values() for task in part]
+    tasks += [
+        t[2] for kind in ("classification", "regression") for t in shifts.survey(data, kind, DRAWS)
+    ]
+    counts = np.sum(Parallel(-1)(map(delayed(misplaced), tasks)), axis=0)
+    print("| {:,} | {} | {:,} | {} |".format(*counts))
+    scores = [
+        cross_val_score(model, X, y, params={"X_target": (target,)}).mean()
+        for X, y, target, _ in found["gas"]
+        for model in pipelines("gas", "auto")
+    ]
+    print(f"\nCross-validation on the source rows of gas: {np.mean(scores):.2f}")
+
+
+def defaults(data):
+    header("accuracy", *COLUMNS)
+    tasks = sets(data)
+    row(
+        "defaults", with_mean([mean_percent(accuracy, tasks[name], name, "auto") for name in tasks])
     )
 
 
 if __name__ == "__main__":
-    print_tables(__doc__, methods, simulated, scorer, batches)
+    print_tables(__doc__, defaults, methods, simulated, scorer, survey, origins)

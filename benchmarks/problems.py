@@ -97,7 +97,9 @@ def domains(n, dim=10):
 
 def adapter(data, name, theirs, atol=1e-4, **options):
     X, y, X_target = domains(2000)
-    ours = skot.OTDomainAdapter(**{"scale_cost": False, "debias": False, **options})
+    ours = skot.OTDomainAdapter(
+        **{"method": "transport", "scale_cost": False, "debias": False, **options}
+    )
     return Race(
         f"adapter, {name}, 2,000 x 2,000",
         f"`{type(theirs).__name__}`",

@@ -1,6 +1,8 @@
 """Pairs of a source and a target, each as ``X, y, X_target, y_target``."""
 
-from itertools import permutations
+import json
+from itertools import permutations, product
+from pathlib import Path
 
 import numpy as np
 from sklearn.datasets import load_digits, make_moons
@@ -20,16 +22,21 @@ FEW_ROWS = "SURF", "digits", "moons"
 SKADA = "covariate_shift", "target_shift", "conditional_shift", "subspace"
 
 
-def real(data, name, draws):
+def drawn(archive, pair, rng):
     """Eight hundred random rows of each domain."""
+    rows = [rng.permutation(len(archive[f"y_{domain}"]))[:800] for domain in pair]
+    (X, y), (target, y_target) = (
+        (archive[f"X_{d}"][k].astype(float), archive[f"y_{d}"][k])
+        for d, k in zip(pair, rows, strict=True)
+    )
+    return X, y, target, y_target
+
+
+def real(data, name, draws):
     archive = dict(data.load(f"shift_{name}"))
     for rng in map(np.random.default_rng, draws):
         for pair in REAL[name]:
-            rows = [rng.permutation(len(archive[f"y_{domain}"]))[:800] for domain in pair]
-            (X, y), (target, y_target) = (
-                (archive[f"X_{d}"][k].astype(float), archive[f"y_{d}"][k])
-                for d, k in zip(pair, rows, strict=True)
-            )
+            X, y, target, y_target = drawn(archive, pair, rng)
             if name in ("gas", "heart"):
                 X, target = map(StandardScaler().fit(X).transform, (X, target))
             yield X, y, target, y_target
@@ -83,3 +90,22 @@ def simulated_by_skada(name, draws):
     for seed in draws:
         X, y, domain = make_shifted_datasets(50, 50, shift=name, noise=0.2, random_state=seed)
         yield X[domain > 0], y[domain > 0], X[domain < 0], y[domain < 0]
+
+
+def survey(data, task, draws, other_pairs=False):
+    """Yield a set's name and kind, and a pair of its domains, from the folder ``shifts``."""
+    sets = json.loads(Path(data.folder, "shifts", "sets.json").read_text("utf-8"))
+    for name, about in sets.items():
+        if about["task"] != task:
+            continue
+        archive, pairs = dict(data.load(f"shifts/{name}")), about["pairs"]
+        if other_pairs:
+            every = permutations([key[2:] for key in archive if key[0] == "X"], 2)
+            # Where a name ends in a or b, that half of the specimens must not be on both sides.
+            pairs = [
+                [s, t]
+                for s, t in every
+                if [s, t] not in pairs and not {s[-1] + t[-1]} & {"aa", "bb"}
+            ]
+        for rng, pair in product(map(np.random.default_rng, draws), pairs):
+            yield name, about["kind"], drawn(archive, pair, rng)

@@ -16,7 +16,7 @@ china, flower = (image[::2, ::2] / 255 for image in load_sample_images().images)
 pixels, other = china.reshape(-1, 3), flower.reshape(-1, 3)
 rng = np.random.default_rng(0)
 
-pipeline = skot.make_adaptation_pipeline(skot.OTDomainAdapter(reg=0.1))
+pipeline = skot.make_adaptation_pipeline(skot.OTDomainAdapter("transport", reg=0.1))
 adapter = pipeline.fit(rng.choice(pixels, 2000), X_target=rng.choice(other, 2000))[-1]
 pictures = {
     "source": china,

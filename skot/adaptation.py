@@ -15,7 +15,6 @@ from sklearn.utils import Tags
 from sklearn.utils._set_output import _get_output_config
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skot._adaptation.batches import Origin
 from skot._adaptation.domains import Domain
 from skot._adaptation.fitting import CLASS_METHODS, METHODS, STEPS, fit_map
 from skot._adaptation.maps import Fitted, Recipe
@@ -49,18 +48,19 @@ class OTDomainAdapter(OneToOneFeatureMixin, TransformerMixin, Estimator):
     It looks for a map under which the source's rows are distributed as the target's, and move as
     little as they can (Courty, Flamary, Tuia and Rakotomamonjy 2017).
 
-    ``fit_transform`` returns the moved source. ``transform`` judges its batch as a whole: it moves
-    rows that are plainly the source's, raises if they are plainly from neither domain, and
-    passes all else through as target data. So a Pipeline predicts on the target as it is, and
-    cross-validates on the source. Use `make_adaptation_pipeline` if steps come before.
+    ``fit_transform`` returns the moved source. ``transform`` moves each row that is plainly the
+    source's, and passes the others through as target data. It raises for a batch that is plainly
+    from neither domain. So a Pipeline predicts on the target as it is, and cross-validates on the
+    source. Use `make_adaptation_pipeline` if steps come before.
 
     Parameters
     ----------
     method : str, default="auto"
         ``"auto"``: the least change that explains the target. It corrects class proportions,
         then each feature's centre and spread, then the shape by a plan, each only where the
-        evidence calls for it. It means ``"transport"`` if ``reg``, ``max_iter``, ``debias`` or
-        ``scale_cost`` differs from its default.
+        evidence calls for it. In regression it makes no plan, and leaves alone what another
+        population would explain. ``reg``, ``max_iter``, ``debias`` and ``scale_cost`` only set its
+        plan, if it makes one.
 
         ``"moments"``: matches each feature's mean and standard deviation. ``"quantile"``: its
         histogram. ``"gaussian"``: the affine map that matches means and covariances.
@@ -86,7 +86,8 @@ class OTDomainAdapter(OneToOneFeatureMixin, TransformerMixin, Estimator):
     reweight : bool or "auto", default="auto"
         If True, the source's classes are reweighted to the target's estimated proportions.
         The named methods but ``"moments"`` need clear evidence, and if no difference but centre
-        and radius is then left, ``debias`` corrects only those. ``"auto"`` follows ``debias``.
+        and radius is then left, ``debias`` corrects only those. ``"auto"`` is True under
+        ``method="auto"``, and else follows ``debias``.
     target_proportions : dict, Series or array-like, default=None
         The target's class proportions, if known: by label, or in the labels' sorted order.
     target_type : {"auto", "classification", "regression"}, default="auto"
@@ -111,7 +112,11 @@ class OTDomainAdapter(OneToOneFeatureMixin, TransformerMixin, Estimator):
     ----------
     steps_ : tuple of str
         What was corrected, in order: some of ``"proportions"``, ``"centres"``, ``"spreads"``,
-        ``"covariances"``, ``"quantiles"`` and ``"plan"``. With several sources, for any of them.
+        ``"covariances"``, ``"quantiles"``, ``"plan"`` and ``"level"``. With several sources, for
+        any of them.
+    shift_left_ : float
+        The share of the gap between the domains' means that was left alone, from 0 to 1, with each
+        feature measured in its own spread.
     X_target_ : ndarray of shape (n_target, n_features) or None
         The target's rows, as the adapter received them.
     class_proportions_ : dict or None
@@ -126,7 +131,8 @@ class OTDomainAdapter(OneToOneFeatureMixin, TransformerMixin, Estimator):
     Examples
     --------
     >>> from skot import OTDomainAdapter
-    >>> OTDomainAdapter(reg=None).fit_transform([[0], [0], [2]], X_target=[[1], [2], [6]]).round(6)
+    >>> adapter = OTDomainAdapter("transport", reg=None)
+    >>> adapter.fit_transform([[0], [0], [2]], X_target=[[1], [2], [6]]).round(6)
     array([[1.5],
            [1.5],
            [6. ]])
@@ -180,8 +186,8 @@ class OTDomainAdapter(OneToOneFeatureMixin, TransformerMixin, Estimator):
         X_target : array-like or sparse matrix of shape (n_target, n_features), default=None
             The target. Without one, the adapter is the identity, and warns.
         y_target : array-like of shape (n_target,) or (n_target, n_outputs), default=None
-            The target's labels, with None or NaN for the unknown ones. Methods without a plan
-            use them only for the class proportions.
+            The target's labels, with None or NaN for the unknown ones. The default checks its
+            map against them. Other methods without a plan use them only for class proportions.
         sample_weight, target_weight : array-like, default=None
             Each source row's mass, and each target row's.
         sample_domain : array-like of shape (n_samples,), default=None
@@ -217,7 +223,7 @@ class OTDomainAdapter(OneToOneFeatureMixin, TransformerMixin, Estimator):
         target_weights = _weights(target_weight, "target_weight", len(others))
         target = Domain(others, target_weights, target_labels).take(target_weights > 0)
         maps = self._fit_sources(Domain(rows, weights, labels), owner, target, classes, recipe)
-        self._fitted = Sources(maps, names, owner, rows, others)
+        self._fitted = Sources(maps, names, owner, rows, others, weights)
         if y is not None:  # for `adaptation_scorer`
             self._labels_ = {"y": np.array(y), "y_target": copy(y_target)}
         return self
@@ -254,18 +260,29 @@ class OTDomainAdapter(OneToOneFeatureMixin, TransformerMixin, Estimator):
         return self._output(X, rows)
 
     def transform(self, X: Any) -> Any:
-        """Move a batch that is plainly the source's, and pass target data through."""
+        """Move each row that is plainly the source's, and pass the others through."""
         check_is_fitted(self)
         rows = self._read(X)
-        origin = Origin.TARGET if self._fitted is None else self._fitted.origin_of(rows)
-        if origin is Origin.NEITHER:
+        if self._fitted is None:
+            return self._output(X, rows)
+        is_source = self._fitted.origins.is_source(rows)
+        if not is_source.any() and self._fitted.origins.is_from_neither(rows):
             raise ValueError(
                 "These rows are unlike both the fitted source and the fitted target. If a step "
                 "comes before the adapter, X_target may have skipped it: use "
                 "make_adaptation_pipeline. If they are from a new domain, fit again with them as "
                 "X_target. To move them as source rows, call transport."
             )
-        return self._output(X, self._move(rows, None) if origin is Origin.SOURCE else rows)
+        if is_source.any():
+            rows[is_source] = self._move(rows[is_source], None)
+        return self._output(X, rows)
+
+    @property
+    def shift_left_(self) -> float:
+        """The share of the gap between the domains' means that was left alone."""
+        check_is_fitted(self)
+        with self._workspace() as workspace:
+            return 1.0 if self._fitted is None else self._fitted.shift_left(workspace)
 
     def transport(self, X: Any, sample_domain: Any = None) -> Any:
         """Move any source rows, each on its own. Returns an array of the same shape.
@@ -321,15 +338,16 @@ class OTDomainAdapter(OneToOneFeatureMixin, TransformerMixin, Estimator):
                 "globe as three coordinates, with a Euclidean cost."
             )
         reg, max_iter = self.reg and float(self.reg), self.max_iter and int(self.max_iter)
-        is_tuned = not (reg == 1 and max_iter is None and self.debias and self.scale_cost)
         return Recipe(
-            "transport" if self.method == "auto" and is_tuned else self.method,
+            self.method,
             reg,
             float(self.penalty),
             check_cost(self.cost),
             bool(self.scale_cost),
             bool(self.debias),
-            bool(self.debias if self.reweight == "auto" else self.reweight),
+            bool(
+                self.debias or self.method == "auto" if self.reweight == "auto" else self.reweight
+            ),
             max_iter,
             float(self.tol),
         )

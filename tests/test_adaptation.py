@@ -24,7 +24,7 @@ from skot._adaptation.domains import Domain
 from skot._adaptation.fitting import METHODS
 from skot._adaptation.regularised import group_lasso
 
-EVERY_WAY = [{"method": method} for method in METHODS] + [{"reg": None}]
+EVERY_WAY = [{"method": method} for method in METHODS] + [{"method": "transport", "reg": None}]
 AS_POT = {"scale_cost": False, "debias": False}
 every_way = pytest.mark.parametrize("options", EVERY_WAY, ids=str)
 
@@ -56,7 +56,10 @@ def accuracy(X, y, X_target, y_target, **options):
 )
 def test_with_both_options_off_it_is_pot(domains, options, theirs):
     X, y, target = domains
-    ours, theirs = OTDomainAdapter(**options, **AS_POT), theirs.fit(Xs=X, ys=y, Xt=target)
+    ours, theirs = (
+        OTDomainAdapter(**{"method": "transport", **options}, **AS_POT),
+        theirs.fit(Xs=X, ys=y, Xt=target),
+    )
     assert_allclose(ours.fit_transform(X, y, X_target=target), theirs.transform(Xs=X), atol=1e-4)
     assert_allclose(ours.inverse_transport(target), theirs.inverse_transform(Xt=target), atol=1e-4)
 
@@ -109,13 +112,15 @@ def test_far_target(options):
 
 
 def test_duplicate_rows_move_together():
-    X, adapter = [[0], [0], [2]], OTDomainAdapter(reg=None)
+    X, adapter = [[0], [0], [2]], OTDomainAdapter("transport", reg=None)
     assert_allclose(adapter.fit_transform(X, X_target=[[1], [2], [6]]), [[1.5], [1.5], [6]])
     assert_allclose([adapter.transport([x])[0] for x in X], [[1.5], [1.5], [6]])
 
 
 def test_a_new_row_takes_its_nearest_rows_displacement():
-    adapter = OTDomainAdapter(reg=None, debias=False).fit([[0], [1], [2]], X_target=[[1], [2], [6]])
+    adapter = OTDomainAdapter("transport", reg=None, debias=False).fit(
+        [[0], [1], [2]], X_target=[[1], [2], [6]]
+    )
     assert_allclose(adapter.transport([[0.1], [50]]), [[1.1], [54]])
     assert_allclose(adapter.inverse_transport([[7]]), [[3]])
 
@@ -319,7 +324,7 @@ def test_any_labels_are_ordinary_classes(domains, names, method):
     ],
 )
 def test_known_target_labels_attract_their_like(y, y_target):
-    moved = OTDomainAdapter(reg=None, scale_cost=False).fit_transform(
+    moved = OTDomainAdapter("transport", reg=None, scale_cost=False).fit_transform(
         [[0], [1]], y, X_target=[[5], [6]], y_target=y_target
     )
     assert_allclose(moved, [[6], [5]])
@@ -348,7 +353,10 @@ def test_without_a_target_it_is_the_identity(domains):
 
 def test_cut_short_warns(domains):
     with pytest.warns(ConvergenceWarning, match="max_iter=2"):
-        assert OTDomainAdapter(max_iter=2).fit(domains[0], X_target=domains[2]).n_iter_ == 2
+        assert (
+            OTDomainAdapter("transport", max_iter=2).fit(domains[0], X_target=domains[2]).n_iter_
+            == 2
+        )
 
 
 def test_tiles_follow_working_memory(rng):

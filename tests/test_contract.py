@@ -114,17 +114,12 @@ class AdapterWithTarget(skot.OTDomainAdapter):
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 @pytest.mark.parametrize(
-    "options", [{}, {"reg": None}, {"method": "quantile"}, {"method": "unbalanced"}], ids=str
+    "options",
+    [{}, {"method": "transport", "reg": None}, {"method": "quantile"}, {"method": "unbalanced"}],
+    ids=str,
 )
 def test_check_estimator_with_a_target(options):
-    by_design = "transform judges its batch as a whole"
-    batch_checks = ["check_methods_subset_invariance", "check_methods_sample_order_invariance"]
-    batch_checks += [
-        f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")
-    ]
-    checks.check_estimator(
-        AdapterWithTarget(**options), expected_failed_checks=dict.fromkeys(batch_checks, by_design)
-    )
+    checks.check_estimator(AdapterWithTarget(**options))
 
 
 def answer(model, X):

@@ -1,4 +1,4 @@
-"""The default adapter, its judgement of batches, and tables with several kinds of column."""
+"""The default adapter, which rows it moves, and tables with several kinds of column."""
 
 import numpy as np
 import pandas as pd
@@ -112,14 +112,18 @@ def test_moments_match_under_given_proportions(rng, given):
 @pytest.mark.parametrize(
     "change", [{"reg": 0.5}, {"max_iter": 3}, {"debias": False}, {"scale_cost": False}], ids=str
 )
-def test_tuning_the_plan_means_transport(rng, change):
-    X, target = rng.normal(size=(2, 30, 4))
-    assert_array_equal(
-        *(
-            OTDomainAdapter(method, tol=0, **change).fit_transform(X, X_target=target)
-            for method in ("auto", "transport")
-        )
-    )
+def test_tuning_sets_the_plan_and_nothing_else(wine, change):
+    X, y, target, _ = wine
+    tuned, plain = OTDomainAdapter(tol=0, **change), OTDomainAdapter()
+    assert_array_equal(*(model.fit_transform(X, y, X_target=target) for model in (tuned, plain)))
+    X, target = (make_moons(300, noise=0.1, random_state=k)[0] for k in (0, 1))
+    target = target @ [[0.77, 0.64], [-0.64, 0.77]]
+    if "max_iter" in change:
+        assert tuned.fit(X, X_target=target).n_iter_ == 3
+    else:
+        tuned.set_params(tol=1e-6)
+        assert not np.allclose(*(m.fit_transform(X, X_target=target) for m in (tuned, plain)))
+    assert tuned.steps_ == ("centres", "spreads", "plan")
 
 
 def test_target_labels_that_contradict_the_simple_map_get_a_plan(rng):
@@ -154,7 +158,8 @@ def test_discrete_target_rows_that_equal_source_rows_pass_through(rng):
     moved = adapter.fit_transform(X, X_target=target)
     for size in (1, 5, 20, 400):
         assert_array_equal(adapter.transform(new[:size]), new[:size])
-    assert_allclose(adapter.transform(X[::-1]), moved[::-1])
+    assert_allclose(adapter.transport(X[::-1]), moved[::-1])
+    assert not np.allclose(moved, X)
 
 
 def test_cross_validation_and_calibration_are_sound(wine):
@@ -303,3 +308,63 @@ def test_counts_keep_their_zeros(rng):
     moved = OTDomainAdapter().fit_transform(X, X_target=target)
     assert_array_equal(moved == 0, X == 0)
     assert_allclose(moved.std(axis=0), target.std(axis=0))
+
+
+def test_a_rows_result_does_not_depend_on_its_batch(wine):
+    X, y, target, _ = wine
+    adapter = OTDomainAdapter().fit(X[:60], y[:60], X_target=target[:60])
+    rows = np.vstack([X, target])
+    together = adapter.transform(rows)
+    assert_allclose(together, np.vstack([adapter.transform(row[None]) for row in rows]))
+    assert_allclose(together[: len(X)], adapter.transport(X))
+    assert_array_equal(together[len(X) :], target)
+
+
+def bodies(rng, size):
+    """Girths that grow with a hidden size, and a weight that follows them by one rule."""
+    X = rng.normal(size, 1, (300, 1)) + rng.normal(0, 0.4, (300, 8))
+    return X, X.sum(axis=1) + rng.normal(0, 0.5, 300)
+
+
+@pytest.mark.parametrize("n_outputs", [1, 2])
+def test_another_population_is_left_alone_in_regression(rng, n_outputs):
+    (X, y), (target, y_target) = bodies(rng, 0), bodies(rng, 2)
+    y, y_target = (np.squeeze(np.tile(own, (n_outputs, 1)).T) for own in (y, y_target))
+    model = skot.make_adaptation_pipeline(OTDomainAdapter(), Ridge()).fit(X, y, X_target=target)
+    assert model.score(target, y_target) > 0.98
+    assert model[0].shift_left_ > 0.95
+    harmful = skot.make_adaptation_pipeline(OTDomainAdapter("moments", reweight=False), Ridge())
+    assert harmful.fit(X, y, X_target=target).score(target, y_target) < 0
+    assert harmful[0].shift_left_ < 1e-9
+    assert skot.adaptation_scorer(model, X, y) > 2 * skot.adaptation_scorer(harmful, X, y)
+
+
+@pytest.mark.parametrize(
+    "drift",
+    [
+        lambda X: X + np.array([3, 0, 0, -2, 0, 1, 0, 0]),
+        lambda X: 3 * X,
+        lambda X: X * [10, *[1] * 7],
+    ],
+    ids=["offsets", "gain", "one unit"],
+)
+def test_drift_is_corrected_in_regression(rng, drift):
+    (X, y), (target, y_target) = bodies(rng, 0), bodies(rng, 0)
+    assert score(X, y, drift(target), y_target, Ridge()) > 0.95
+
+
+@pytest.mark.parametrize(("offset", "level"), [(0, 0), (2, 0), (0, 6)])
+def test_a_few_labels_settle_the_move_and_the_level(rng, offset, level):
+    (X, y), (target, y_target) = bodies(rng, 0), bodies(rng, 2 - offset)
+    target, y_target = target + offset, y_target + level  # this drift looks like a population
+    known = np.where(np.arange(300) < 10, y_target, np.nan)
+    model = skot.make_adaptation_pipeline(OTDomainAdapter(), Ridge())
+    assert model.fit(X, y, X_target=target, y_target=known).score(target, y_target) > 0.98
+
+
+def test_a_few_unlucky_labels_change_nothing_in_classification(wine):
+    X, y, target, y_target = wine
+    known = [(label + (k < 4)) % 3 if k < 10 else None for k, label in enumerate(y_target)]
+    assert_array_equal(
+        *(OTDomainAdapter().fit_transform(X, y, X_target=target, y_target=k) for k in (known, None))
+    )

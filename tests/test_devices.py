@@ -47,7 +47,7 @@ def test_pytorch_keeps_the_accuracy(digits, device, options):
 def test_pytorch_runs_the_adapter(rng, device, cost):
     X, target = rng.normal(size=(2, 60, 3))
     found, expected = (
-        skot.OTDomainAdapter(cost=cost, device=name).fit_transform(X, X_target=target)
+        skot.OTDomainAdapter("transport", cost=cost, device=name).fit_transform(X, X_target=target)
         for name in (device, "cpu")
     )
     assert_allclose(found, expected, atol=1e-5)

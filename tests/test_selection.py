@@ -52,7 +52,7 @@ def test_the_target_goes_through_earlier_steps(rng, tmp_path):
 def test_grid_search_needs_no_target_labels(n_jobs):
     grid = {"otdomainadapter__reg": [0.03, 1, 10], "otdomainadapter__max_iter": [1, None]}
     model = skot.make_adaptation_pipeline(
-        skot.OTDomainAdapter(tol=0, debias=False), KNeighborsClassifier(1)
+        skot.OTDomainAdapter("transport", tol=0, debias=False), KNeighborsClassifier(1)
     )
     search = GridSearchCV(
         model, grid, scoring=skot.adaptation_scorer, cv=3, n_jobs=n_jobs, error_score="raise"

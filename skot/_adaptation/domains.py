@@ -9,6 +9,7 @@ from sklearn.preprocessing import normalize
 from skot._core.arrays import Floats, Ints
 from skot._core.units import power_of_two
 
+SAMPLE_ROWS = 1000  # enough for any statistic that compares all pairs of rows
 _OUTLIER = 5  # times the distance from the median that holds all but a few rows
 _WILD = 10  # the same for one feature, whose tail is often long
 _LEAST_ROWS_FOR_OUTLIERS = 20

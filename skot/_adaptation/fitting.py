@@ -2,7 +2,12 @@
 
 import numpy as np
 
-from skot._adaptation.automatic import fit_least_change, is_told_apart
+from skot._adaptation.automatic import (
+    checked_by_classes,
+    fit_for_regression,
+    fit_least_change,
+    is_told_apart,
+)
 from skot._adaptation.closed_form import GaussianMap, QuantileMap
 from skot._adaptation.domains import Alignment, Domain
 from skot._adaptation.maps import Fitted, Recipe
@@ -15,7 +20,7 @@ from skot._geometry.kernels import Workspace
 CLASS_METHODS = ("lpl1", "group_lasso", "propagation")
 _PLAN_METHODS = ("transport", *CLASS_METHODS, "laplace", "unbalanced")
 METHODS = (*_PLAN_METHODS, "moments", "gaussian", "quantile")
-STEPS = ("proportions", "centres", "spreads", "covariances", "quantiles", "plan")
+STEPS = ("proportions", "centres", "spreads", "covariances", "quantiles", "plan", "level")
 _MOSTLY_LABELLED = 0.9  # of the target: its labels then give the proportions
 _CLEAR_MARGIN = 1.5  # a plan enforces proportions exactly, so it needs clearer evidence
 _SMALL_CHANGE = 0.12  # of the mass; an estimate that moves more is too rough for a plan
@@ -32,11 +37,40 @@ def fit_map(
         source, target = source.without_wild_cells(), target.without_wild_cells()
     elif recipe.debias and recipe.method in _PLAN_METHODS:
         source, target = source.without_outliers(), target.without_outliers()
+    if recipe.method != "auto" or not target.has_classes:
+        return _fit_weighted(source, target, recipe, proportions, workspace)
+    unlabelled = target._replace(labels=None)
+    counted = (
+        proportions if proportions is not None or not recipe.reweight else _counted(source, target)
+    )
+    fits = [_fit_weighted(source, unlabelled, recipe, counted, workspace)]
+    if counted is not proportions:
+        fits.append(_fit_weighted(source, unlabelled, recipe, None, workspace))
+    return checked_by_classes([*fits, (Fitted([]), source)], target, recipe, workspace)
+
+
+def _counted(source: Domain, target: Domain) -> Floats | None:
+    """Return the proportions of the target's classes, if nearly all of them are known."""
+    if (
+        not target.has_classes
+        or target.weights[known := target.labels >= 0].sum() < _MOSTLY_LABELLED
+    ):
+        return None
+    shares = np.bincount(target.labels[known], target.weights[known], source.labels.max() + 1)
+    return with_trace(shares.astype(float))
+
+
+def _fit_weighted(
+    given: Domain, target: Domain, recipe: Recipe, proportions: Floats | None, workspace: Workspace
+) -> tuple[Fitted, Domain]:
+    source = given
     weights, is_estimated = _new_weights(source, target, recipe, proportions)
     moved_mass = 0.0 if weights is None else abs(weights - source.weights).sum() / 2
     if weights is not None:
         source = source._replace(weights=weights)
-    if recipe.method == "auto":
+    if recipe.method == "auto" and source.labels is not None and not source.has_classes:
+        fitted = fit_for_regression(given, source, target)
+    elif recipe.method == "auto":
         fitted = fit_least_change(
             source, target, recipe, is_estimated and moved_mass > _SMALL_CHANGE, workspace
         )
@@ -67,12 +101,8 @@ def _new_weights(
             return None, False
         edges = np.quantile(labels, np.arange(1, _TARGET_RANGES) / _TARGET_RANGES, method="lower")
         labels = edges.searchsorted(labels[:, 0])
-    elif (
-        target.labels is not None
-        and target.weights[known := target.labels >= 0].sum() >= _MOSTLY_LABELLED
-    ):
-        shares = np.bincount(target.labels[known], target.weights[known], labels.max() + 1)
-        return source.with_proportions(with_trace(shares.astype(float))).weights, False
+    elif (counted := _counted(source, target)) is not None:
+        return source.with_proportions(counted).weights, False
     if not (centres_differ(source, target) or spreads_differ(source, target)):
         return None, False
     source = source._replace(labels=np.unique(labels, return_inverse=True)[1])

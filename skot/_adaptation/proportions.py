@@ -11,11 +11,11 @@ from scipy import linalg
 from scipy.optimize import nnls
 from scipy.special import rel_entr, softmax
 
-from skot._adaptation.domains import Alignment, Domain, has_few_features
+from skot._adaptation.domains import SAMPLE_ROWS, Alignment, Domain, has_few_features
 from skot._adaptation.two_sample import energy_misfit, sampling_noise
 from skot._core.arrays import Floats
 
-_SAMPLE_ROWS, _MISFIT_ROWS = 4000, 1000
+_MOST_ROWS = 4 * SAMPLE_ROWS
 _LEAST_ROWS, _LEAST_PER_CLASS, _MOST_CLASSES = 10, 3, 100
 _TRACE = 0.004  # is spread over all classes, so that every source row keeps some weight
 _EM_STEPS, _MOST_CLASSES_FOR_CORNERS = 60, 3
@@ -98,7 +98,7 @@ class _Mixture:
         self.axes = axes @ linalg.inv(root)
         self.whole, self.source = source, source._replace(points=source.points @ self.axes)
         standard = (target.points - target.centre) / np.where(self.spreads > 0, self.spreads, 1)
-        self.target = Domain(standard, target.weights).sample(_MISFIT_ROWS)
+        self.target = Domain(standard, target.weights).sample(SAMPLE_ROWS)
 
     def _mixed_spreads(self, proportions: Floats) -> Floats:
         return np.sqrt(
@@ -128,16 +128,16 @@ class _Mixture:
 
     def misfit(self, proportions: Floats) -> float:
         """Return how unlike the mixture the aligned target's shape is."""
-        mixed = self.source.with_proportions(proportions).sample(_MISFIT_ROWS)
+        mixed = self.source.with_proportions(proportions).sample(SAMPLE_ROWS)
         target = self.target._replace(points=self._aligned_target(proportions))
         # A fitted axis overstates the source's own spread along it, so sizes are not compared.
         return energy_misfit(mixed, target.aligned(Alignment.between(target, mixed)))
 
     def whole_misfit(self, proportions: Floats) -> float:
         """Likewise along all features, where the classes' shares are harder to see."""
-        target = self.target.sample(_MISFIT_ROWS // 2)
+        target = self.target.sample(SAMPLE_ROWS // 2)
         aligned = target.points * self._mixed_spreads(proportions) + proportions @ self.means
-        mixed = self.whole.with_proportions(proportions).sample(_MISFIT_ROWS // 2)
+        mixed = self.whole.with_proportions(proportions).sample(SAMPLE_ROWS // 2)
         return energy_misfit(mixed, target._replace(points=aligned))
 
     def shift(self, proportions: Floats) -> float:
@@ -168,9 +168,9 @@ def changed_proportions(source: Domain, target: Domain, margin: float = 0.0) -> 
     )
     if not (enough and 1 < len(own) <= _MOST_CLASSES and source.radius and target.radius):
         return None
-    if len(source.points) > _SAMPLE_ROWS:
+    if len(source.points) > _MOST_ROWS:
         each = (np.flatnonzero(source.labels == code) for code in range(len(own)))
-        parts = [source.take(rows).sample(_SAMPLE_ROWS // len(own)) for rows in each]
+        parts = [source.take(rows).sample(_MOST_ROWS // len(own)) for rows in each]
         source = Domain(*map(np.concatenate, zip(*parts, strict=True))).with_proportions(own)
     mixture = _Mixture(source, target)
     nearest = mixture.least_shift()

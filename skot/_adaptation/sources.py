@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from skot._adaptation.batches import OriginFinder
 from skot._adaptation.domains import Domain
 from skot._adaptation.maps import Fitted
-from skot._adaptation.nearness import ScaledRows
+from skot._adaptation.nearness import KnownRows, ScaledRows
+from skot._adaptation.origins import OriginFinder
+from skot._adaptation.populations import pooled_units
 from skot._core.arrays import Floats, Ints
 from skot._geometry.kernels import Workspace
 
@@ -25,11 +26,17 @@ class Sources:
     owner: Ints
     source: Floats
     target: Floats
+    weights: Floats | None = None  # of the source's rows
 
     @cached_property
-    def origin_of(self) -> OriginFinder:
-        """Tells which domain a batch comes from."""
-        return OriginFinder(self.source, self.target)
+    def origins(self) -> OriginFinder:
+        """Tells which domain a row comes from."""
+        has_mass = slice(None) if self.weights is None else self.weights > 0
+        return OriginFinder(self.source[has_mass], self.target)
+
+    @cached_property
+    def _source_rows(self) -> KnownRows:
+        return KnownRows(self.source)
 
     @cached_property
     def _examples(self) -> tuple[ScaledRows, Ints]:
@@ -46,7 +53,7 @@ class Sources:
         if len(self.maps) == 1:
             return self.maps[0].forward(X, workspace)
         if owner is None:
-            found = self.origin_of.source_rows.find(X)
+            found = self._source_rows.find(X)
             owner = self.owner[found]
             if (new := found < 0).any():
                 scaled, owners = self._examples
@@ -55,3 +62,15 @@ class Sources:
         for k in np.unique(owner):
             out[owner == k] = self.maps[k].forward(X[owner == k], workspace)
         return out
+
+    def shift_left(self, workspace: Workspace) -> float:
+        """Return the share of the gap between the domains' means that the maps leave."""
+        weights = np.ones(len(self.source)) if self.weights is None else self.weights
+        source, target = (
+            Domain(self.source, weights, self.owner).take(weights > 0),
+            Domain.uniform(self.target),
+        )
+        some, units = source.sample(_EXAMPLE_ROWS), pooled_units(source, target)
+        move = some.weights @ (self.forward(some.points, some.labels, workspace) - some.points)
+        gap = (target.centre - source.centre) / units
+        return min(1.0, float(np.linalg.norm(gap - move / units) / (np.linalg.norm(gap) or np.inf)))

@@ -89,13 +89,14 @@ def read_labels(
         raise ValueError("y contains NaN or None. Only y_target may have unknown labels.")
     if other is not None and all(map(_is_unknown, other.flat)):
         other = None
-    if own.ndim == 2 and other is None:
-        return None, None, None  # several outputs matter only beside the target's
     floats = [float(v) for v in own.flat if isinstance(v, float | np.floating)]
     looks_real = not all(map(float.is_integer, floats)) or (
         other is not None and len(set(floats)) > _MOST_FLOAT_CLASSES
     )
-    if own.ndim == 2 or kind == "regression" or (kind == "auto" and looks_real):
+    is_real = kind == "regression" or (kind == "auto" and looks_real)
+    if own.ndim == 2 and other is None and not is_real:
+        return None, None, None  # several classes matter only beside the target's
+    if own.ndim == 2 or is_real:
         numbers = _as_numbers(own, "y"), None if other is None else _as_numbers(other, "y_target")
         if other is not None and other.shape[1:] != own.shape[1:]:
             raise ValueError(f"y has shape {own.shape}, but y_target has shape {other.shape}.")
