@@ -1,7 +1,7 @@
 """Weighted point clouds, one at a time and packed together."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any
 
@@ -64,7 +64,9 @@ class Clouds:
         That of the table which the samples came from. Pandas output gets this, or else the keys.
     positions : ndarray of shape (n_clouds,) or None
         Where each cloud stood before any slicing, which is what a default index on its label says
-        after the same slicing. It is -1 if such an index could also mean something else.
+        after the same slicing. It is -1 if such an index could also be the keys.
+    is_reordered : bool
+        Whether sorting by key changed the order in which the clouds first stood in their table.
     """
 
     points: Floats
@@ -74,6 +76,7 @@ class Clouds:
     columns: Any = None
     index: Any = field(default=None, kw_only=True)
     positions: Any = field(default=None, kw_only=True)
+    is_reordered: bool = field(default=False, kw_only=True)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -101,10 +104,12 @@ class Clouds:
         rows = np.arange(len(self))[index]
         indptr, entries = row_entries(self.indptr, rows)
         keys, labels = (None if own is None else own[rows] for own in (self.keys, self.index))
-        points, weights, positions = self.points[entries], self.weights[entries], self._positions()
-        return Clouds(
-            points, weights, indptr, keys, self.columns, index=labels, positions=positions[rows]
-        )
+        packed: Any = {
+            "points": self.points[entries],
+            "weights": self.weights[entries],
+            "indptr": indptr,
+        }
+        return replace(self, **packed, keys=keys, index=labels, positions=self._positions()[rows])
 
     def _positions(self) -> Ints:
         if self.positions is not None:

@@ -35,8 +35,8 @@ class _Describer(CloudMaker):
 
     _fitted: Any
 
-    def _read(self, X: Any, kind: str, reset: bool) -> list[Stack]:
-        stacks = read_stacks(X, kind)
+    def _read(self, X: Any, kind: str, reset: bool, is_timed: bool = False) -> list[Stack]:
+        stacks = read_stacks(X, kind, is_timed)
         if reset or hasattr(X, "shape"):
             self._check_columns(
                 X if frame_of(X) is not None and as_samples(X) is X else None, reset
@@ -220,6 +220,7 @@ class SeriesClouds(_Describer):
     @fitting
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the channels' scales, the steps and the components. ``y`` is ignored."""
+        self._reads_times_ = True
         recipe = SeriesRecipe.fit(self._read_series(X, reset=True), self.n_steps, self.n_components)
         self._fitted = recipe
         self.n_steps_, self.duration_ = recipe.n_steps, recipe.duration
@@ -242,7 +243,7 @@ class SeriesClouds(_Describer):
         return self._names("time", *(f"value{end}" for end in ends))
 
     def _read_series(self, X: Any, reset: bool) -> list[Stack]:
-        stacks, samples = self._read(X, "Series", reset), as_samples(X)
+        stacks, samples = self._read(X, "Series", reset, self._reads_times_), as_samples(X)
         names = shared_columns(samples, "Series") if isinstance(samples, list | tuple) else None
         if reset:
             axis = check_channel_axis(self.channel_axis, last=1)

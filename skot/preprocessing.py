@@ -18,7 +18,7 @@ from skot._inputs.checks import check_choice
 from skot._inputs.clouds import read_clouds
 from skot._inputs.declared import parameter
 from skot._inputs.groups import Groups
-from skot._inputs.labels import Labels, as_labels, header_of, is_reordering, require_same
+from skot._inputs.labels import Labels, as_labels, header_of, require_same
 from skot._inputs.tables import native_index
 from skot.cloud import Clouds
 
@@ -58,17 +58,12 @@ def clouds_from_frame(frame: Any, by: Any, weights: Any = None, *, y: Any = None
     groups = Groups(frame, by, [name for name in (weights, y) if name is not None])
     points = np.column_stack([groups.numbers(name) for name in groups.coordinates])
     masses = np.ones(len(points)) if weights is None else groups.numbers(weights)
-    # If the table starts with one row of each group, labels taken from those have a default index.
-    first, columns = groups.first_rows, as_labels(groups.coordinates)
-    positions = (
-        np.full(len(first), -1) if is_reordering(range(len(first)), first.tolist()) else None
+    clouds = Clouds(
+        *(points, masses, groups.indptr, groups.keys, as_labels(groups.coordinates)),
+        index=native_index(groups.indexed(by[0])),
+        is_reordered=bool((np.diff(groups.first_rows) < 0).any()),
     )
-    index = native_index(groups.indexed(by[0]))
-    clouds = read_clouds(
-        Clouds(
-            points, masses, groups.indptr, groups.keys, columns, index=index, positions=positions
-        )
-    )
+    clouds = read_clouds(clouds)
     return clouds if y is None else (clouds, groups.labels(y))
 
 

@@ -196,6 +196,13 @@ def weighted_clouds(rng, dim, **options):
         partial(weighted_clouds, dim=1, p=1),
         partial(weighted_clouds, dim=2, p=1, max_cost=5),
         partial(weighted_clouds, dim=2, p=2, max_cost=50, normalize=False),
+        lambda rng: (
+            [
+                skot.Cloud([[20, k / 1e3]] if k % 4 == 0 else rng.normal(0, 3, (1, 2)))
+                for k in range(80)
+            ],
+            {"p": 2, "max_cost": 1},
+        ),
         lambda rng: ([skot.Cloud(rng.normal(size=(n, 9))) for n in (2, 3, 3, 40)], {"p": 1}),
     ],
 )

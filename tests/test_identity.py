@@ -148,7 +148,10 @@ def test_labels_in_another_order_are_refused_in_fit_and_score(cells, model, name
     clouds, y = skot.clouds_from_frame(cells, "id", y="ill")
     assert model.fit(clouds, y).score(clouds, y) == 1
     mixed = y.sample(frac=1, random_state=0)
-    pairs = [(clouds, mixed), (clouds, cells.drop_duplicates("id").ill)]
+    pairs = [
+        (clouds, mixed),
+        *((clouds, cells.drop_duplicates("id", ignore_index=k).ill) for k in (False, True)),
+    ]
     for X in (clouds, list(clouds), pd.Series([skot.Cloud(c.points) for c in clouds], y.index)):
         pairs += [train_test_split(X, mixed, train_size=0.4, random_state=k)[::2] for k in range(9)]
     for X, labels in pairs:
@@ -172,7 +175,7 @@ def test_a_default_index_that_could_mean_something_else_is_refused():
 def test_labels_by_position_still_cross_validate(cells):
     clouds, y = skot.clouds_from_frame(cells, "id", y="ill")
     folds, model = ShuffleSplit(2, test_size=0.2, random_state=0), skot.OTKNeighborsClassifier(1)
-    for labels in (y.to_numpy(), y.reset_index(drop=True)):
+    for labels in (y.to_numpy(), pd.Series(y.to_numpy())):
         assert cross_val_score(model, clouds, labels, cv=folds, error_score="raise").min() == 1
     X = pd.DataFrame(np.eye(2)[y], y.sample(frac=1, random_state=0).index)
     assert cross_val_score(model, X, y.reset_index(drop=True), cv=2, error_score="raise").min() == 1

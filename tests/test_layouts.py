@@ -53,6 +53,8 @@ def test_what_is_merely_iterable_is_not_points(call, X):
         ([pl.DataFrame({"day": DAYS.to_numpy(), "x": VALUES[:, 0]})], "'day'"),
         ([pd.DataFrame({"day": DAYS, "x": VALUES[:, 0]})], "'day'"),
         ([pd.DataFrame({"code": pd.Categorical([1, 7]), "x": [0, 1]})], "'code'"),
+        ([pd.DataFrame(VALUES, DAYS).T], "transpose"),
+        (pd.Series(range(4)).groupby([0, 0, 1, 1]), "is a SeriesGroupBy"),
         ([pd.Series([1, 2], DAYS[[0, 0]])], "several values at one time"),
         ([pd.Series([1, 2], pd.to_datetime(["2020", None]))], "missing"),
     ],
@@ -71,7 +73,16 @@ def test_plain_stacks_need_no_axis(rng):
 
 @pytest.mark.parametrize(
     "times",
-    [DAYS, DAYS.tz_localize("UTC"), DAYS.to_period(), DAYS - DAYS[0], pd.Index(DAYS.date)],
+    [
+        DAYS,
+        DAYS.tz_localize("UTC"),
+        DAYS.to_period(),
+        DAYS - DAYS[0],
+        pd.Index(DAYS.date),
+        DAYS.astype("timestamp[us][pyarrow]"),
+        DAYS.astype(str),
+        DAYS.tz_localize("UTC").astype(object),
+    ],
     ids=lambda times: str(times.dtype),
 )
 def test_a_series_is_read_by_its_times(times):

@@ -144,3 +144,16 @@ def test_a_labelled_cost_or_support_may_have_more_bins(rng):
 def test_keys_may_be_numbers_and_text():
     clouds = skot.clouds_from_frame(pd.DataFrame({"id": ["a", 1, "a"], "x": [0, 1, 2]}), "id")
     assert {cloud.key: cloud.points.sum() for cloud in clouds} == {1: 1, "a": 2}
+
+
+def test_large_integers_beside_a_gap_reach_pandas(rng):
+    X = pl.DataFrame({"x": rng.normal(size=9), "id": [None, *(2**60 + k for k in range(8))]})
+    model = skot.OTDomainAdapter(columns=["x"]).set_output(transform="pandas")
+    assert model.fit_transform(X, X_target=X)["id"][1:].tolist() == X["id"][1:].to_list()
+
+
+def test_arrow_data_that_would_be_misread_are_refused():
+    with_index = pa.Table.from_pandas(TABLES["pandas"].iloc[[3, 1, 2]])
+    for X, message in ((with_index, "an index"), (pa.record_batch(COLUMNS), "Make it a table")):
+        with pytest.raises(ValueError, match=message):
+            skot.pairwise_distances(X, support="line")

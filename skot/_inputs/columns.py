@@ -93,11 +93,20 @@ def with_numbers(X: Any, chosen: Ints | None, rows: Floats, output: Any = "defau
         backend, names = frame.implementation, frame.columns
         frame = frame.with_columns(*(nw.new_series(names[k], new[k], backend=backend) for k in new))
         frame = frame.rename({name: str(name) for name in names})  # scikit-learn names them again
-        return frame.to_pandas() if output == "pandas" else frame.to_polars()
+        return _in_pandas(frame) if output == "pandas" else frame.to_polars()
     else:
         columns = [new[k] if k in new else _values(x) for k, x in enumerate(frame.iter_columns())]
     is_float = all(map(_fits_floats, columns))
     return np.column_stack([own.astype(np.float64 if is_float else object) for own in columns])
+
+
+def _in_pandas(frame: nw.DataFrame) -> Any:
+    table = frame.to_pandas()
+    for name, dtype in frame.schema.items():
+        if dtype.is_integer() and table[name].dtype.kind == "f":  # a gap turned it into floats
+            table[name] = _values(frame.get_column(name))
+            table[name] = table[name].astype(str(dtype))
+    return table
 
 
 def _values(column: nw.Series) -> Any:

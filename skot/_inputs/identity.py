@@ -4,7 +4,7 @@ import reprlib
 from contextlib import suppress
 from dataclasses import replace
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,23 +13,31 @@ from skot._inputs.tables import as_samples, is_list, native_index
 from skot.cloud import Cloud, Clouds
 
 
-def identity_of(X: Any) -> dict[str, Any]:
-    """Return the samples' ``keys``, ``index`` and ``positions``, as `Clouds` holds them."""
-    if isinstance(X, Clouds):
-        return {"keys": X.keys, "index": X.index, "positions": X.positions}
-    samples, keys = as_samples(X), None
-    if is_list(samples) and all(isinstance(x, Cloud) and x.key is not None for x in samples):
-        keys = np.fromiter((cloud.key for cloud in samples), object)
-    return {"keys": keys, "index": native_index(X), "positions": None}
+class _Identity(NamedTuple):
+    """The fields of `Clouds` that say which sample is which."""
+
+    keys: Any
+    index: Any
+    positions: Any = None
+    is_reordered: bool = False
+
+    @classmethod
+    def of(cls, X: Any) -> _Identity:
+        if isinstance(X, Clouds):
+            return cls._make(getattr(X, name) for name in cls._fields)
+        samples, keys = as_samples(X), None
+        if is_list(samples) and all(isinstance(x, Cloud) and x.key is not None for x in samples):
+            keys = np.fromiter((cloud.key for cloud in samples), object)
+        return cls(keys, native_index(X))
 
 
 def with_identity(result: Any, X: Any) -> Any:
     """Give clouds or a pandas table, made row by row from ``X``, the identity of its samples."""
     if isinstance(result, Clouds):
-        return replace(result, **identity_of(X))
+        return replace(result, **_Identity.of(X)._asdict())
     if native_index(result) is not None:
         # scikit-learn joins tables by their index, so that of a table counts before any keys.
-        keys, index, _ = identity_of(X).values()
+        keys, index = _Identity.of(X)[:2]
         if index is not None or keys is not None:
             result.index = keys.tolist() if index is None else index
     return result
@@ -40,13 +48,17 @@ def require_same_rows(X: Any, **per_row: Any) -> None:
     for name, values in per_row.items():
         if (own := index_of(values)) is None:
             continue
-        keys, index, positions = map(as_labels, identity_of(X).values())
-        known = keys if keys is not None else index
-        if known is None or len(known) != len(own):
+        identity = _Identity.of(X)
+        keys, index = as_labels(identity.keys), as_labels(identity.index)
+        known = index if keys is None else keys
+        if (
+            known is None
+            or len(known) != len(own)
+            or _are_equal(own, index)
+            or _are_equal(own, keys)
+        ):
             continue
-        if any(_are_equal(own, labels) for labels in (index, keys, positions)):
-            continue
-        if _indexes_conflict(known, own) if keys is None else _keys_conflict(keys, positions, own):
+        if _indexes_conflict(known, own) if keys is None else not _is_by_position(values, identity):
             raise ValueError(
                 f"{name} lists the samples in another order, or other samples: its index is "
                 f"{reprlib.repr(list(own))}, and theirs {reprlib.repr(list(known))}. Reindex it, "
@@ -59,10 +71,15 @@ def _are_equal(own: Labels, other: Labels | None) -> bool:
     return other is not None and (own == other or repr(own) == repr(other))
 
 
-def _keys_conflict(keys: Labels, positions: Labels | None, own: Labels) -> bool:
+def _is_by_position(values: Any, identity: _Identity) -> bool:
     """Only a default index may stand beside keys, and only if it cannot mean anything else."""
-    is_unsafe = is_reordering(keys, own) or (positions is not None and positions[0] < 0)
-    return is_unsafe or not isinstance(own, range)
+    own, positions = index_of(values), as_labels(identity.positions)
+    if identity.is_reordered and getattr(values, "name", "several") is not None:
+        return False  # a column of the table, which would be in the table's order
+    if isinstance(own, range):
+        could_be_keys = is_reordering(identity.keys.tolist(), own)
+        return not (could_be_keys or (positions is not None and positions[0] < 0))
+    return own == positions
 
 
 def _indexes_conflict(first: Labels, second: Labels) -> bool:

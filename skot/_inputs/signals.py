@@ -12,7 +12,7 @@ from skot._descriptions.stacks import Stack, stacked
 from skot._inputs.checks import as_floats
 from skot._inputs.clouds import holds_clouds
 from skot._inputs.tables import as_samples, frame_of, is_list, native_index, numeric
-from skot._inputs.times import by_its_times, column_times
+from skot._inputs.times import by_its_times, column_times, require_times_in_rows
 
 _FEW_COLUMNS = 3
 _CODED_COLOURS = ("P", "PA", "CMYK", "YCbCr", "HSV")  # Pillow's modes whose numbers are not light
@@ -22,10 +22,9 @@ _CHANNEL_COUNTS = (1, 3, 4)  # grey, colour, and colour with transparency
 def _numbers(values: Any, name: str) -> Any:
     """Return real numbers in their own type, since float64 takes eight times as much as bytes."""
     values = numeric(values, name)
-    if getattr(values, "mode", None) in _CODED_COLOURS:
-        values = values.convert("RGB")
     if hasattr(values, "__array_interface__"):
-        values = np.asarray(values)
+        is_coded = getattr(values, "mode", None) in _CODED_COLOURS
+        values = np.asarray(values.convert("RGB") if is_coded else values)
     if sparse.issparse(values):
         require_memory(math.prod(values.shape), f"Making {name} dense", "Work in batches.")
         values = values.toarray()
@@ -36,15 +35,17 @@ def _numbers(values: Any, name: str) -> Any:
 def _sample(sample: Any, name: str, is_timed: bool) -> Any:
     if sparse.issparse(sample) and sample.shape[:-1] == (1,):
         return sample.toarray()[0]
-    values = _numbers(sample, name)
-    return by_its_times(values, native_index(sample), name) if is_timed else values
+    if not is_timed:
+        return _numbers(sample, name)
+    require_times_in_rows(sample, name)
+    return by_its_times(_numbers(sample, name), native_index(sample), name)
 
 
-def read_stacks(X: Any, kind: str) -> list[Stack]:
+def read_stacks(X: Any, kind: str, is_timed: bool) -> list[Stack]:
     """Check that there are samples, none of them empty, and that all values are finite."""
     if holds_clouds(X):
         raise ValueError("X holds clouds already. Pass them straight to the next step.")
-    X, is_timed = as_samples(X), kind == "Series"
+    X = as_samples(X)
     times = column_times(X) if is_timed else None
     if (frame := frame_of(X)) is not None and frame.shape[1] <= _FEW_COLUMNS:
         raise ValueError(

@@ -20,7 +20,14 @@ def frame_of(X: Any) -> nw.DataFrame | None:
         return None
     if is_into_lazyframe(X):
         raise ValueError(f"This {type(X).__name__} is lazy. Load it first, as with collect().")
-    return nw.from_native(X, eager_only=True) if is_into_dataframe(X) else None
+    if not is_into_dataframe(X):
+        if hasattr(X, "column_names"):
+            raise ValueError(f"A {type(X).__name__} is not read by its names. Make it a table.")
+        return None
+    frame = nw.from_native(X, eager_only=True)
+    if "__index_level_0__" in frame.columns:  # pyarrow's name for a pandas index
+        raise ValueError("The column '__index_level_0__' is an index, and not data. Drop it.")
+    return frame
 
 
 def series_of(values: Any) -> nw.Series | None:

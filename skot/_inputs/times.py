@@ -1,6 +1,7 @@
 """Series whose index says when each value was taken."""
 
-import datetime
+import re
+from datetime import date, datetime, timedelta
 from typing import Any
 
 import numpy as np
@@ -8,19 +9,33 @@ from scipy.interpolate import make_interp_spline
 
 from skot._inputs.tables import frame_of, native_index
 
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:[\d:.+Z-]*)?")  # as a CSV file's index has them
+
 
 def _times(index: Any) -> Any:
-    """Return the last level of a pandas index as whole numbers, if it holds dates or durations."""
+    """Return the last level of a pandas index as numbers, if it holds dates or durations."""
     if index is None or not len(index):
         return None
     index = index.get_level_values(-1)
-    if index.dtype == object and isinstance(index[0], datetime.date):
-        index = index.astype("datetime64[us]")
-    if not hasattr(index, "asi8"):
+    is_text = isinstance(index[0], str) and all(_ISO_DATE.fullmatch(str(x)) for x in index)
+    if not (is_text or hasattr(index, "asi8") or isinstance(index[0], date | timedelta)):
         return None
     if index.hasnans:
         raise ValueError("A time in the index is missing. Drop that row.")
-    return index.asi8
+    if hasattr(index, "asi8"):
+        return index.asi8
+    times = list(map(datetime.fromisoformat, index) if is_text else index)
+    return np.array([(time - times[0]) // timedelta(microseconds=1) for time in times])
+
+
+def require_times_in_rows(sample: Any, name: str) -> None:
+    """Refuse one series' table whose times are its header."""
+    if (
+        frame_of(sample) is not None
+        and native_index(sample) is not None
+        and _times(sample.columns) is not None
+    ):
+        raise ValueError(f"{name} has its times as columns. Pass its transpose.")
 
 
 def by_its_times(values: Any, index: Any, name: str) -> Any:

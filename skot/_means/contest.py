@@ -11,6 +11,7 @@ from skot._engine.tasks import Runner
 from skot._metrics import Metric
 
 _NEAREST = 8  # samples that are tried; the farther ones lose to these, or nearly tie
+_UNDER_A_CAP = 256  # capped costs hide where the samples crowd, so far ones are tried too
 _TRIAL_ROWS, _HOPELESS = 8, 1.5  # a candidate that costs so much more on a few rows is dropped
 _ROUNDING = 1e-9  # must not choose between two candidates
 
@@ -52,9 +53,12 @@ class Contest:
     ) -> Measures:
         """Try the heaviest and the nearest samples, and go on from any that wins."""
         is_open = self._rows.sizes <= most_bins
+        far = self._order[is_open[self._order]][:_UNDER_A_CAP].tolist()
+        far = far if self._metric.loss_cost < np.inf else []
         while True:
             order = np.append(self._order[0], self._costs.argsort(kind="stable"))
             tried = list(dict.fromkeys(order[is_open[order]].tolist()))[:_NEAREST]
+            tried, far = list(dict.fromkeys(tried + far)), []
             is_open[tried] = False
             if not sum(self.offer(self._rows.take(np.array([k]))) for k in tried):
                 return self.best

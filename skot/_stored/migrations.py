@@ -59,6 +59,8 @@ def _from_4_to_5(state: State) -> None:
         maps = [{"record": "maps", "maps": list(map(_map_record, own))} for own in fitted["maps"]]
         state["_fitted"] = fitted | {"record": "sources", "maps": maps}
     elif recipe := state.pop("_recipe_", None):
+        if "duration" in recipe:  # later steps were fitted on series that were read by position
+            state["_reads_times_"] = False
         state["_fitted"] = recipe | {
             "record": "image recipe" if "grid" in recipe else "series recipe",
             "reduction": _record("reduction", "floor evenness basis mean", recipe["reduction"]),
