@@ -18,7 +18,7 @@ from skot._core.arrays import Floats
 _MOST_ROWS = 4 * SAMPLE_ROWS
 _LEAST_ROWS, _LEAST_PER_CLASS, _MOST_CLASSES = 10, 3, 100
 _TRACE = 0.004  # is spread over all classes, so that every source row keeps some weight
-_EM_STEPS, _MOST_CLASSES_FOR_CORNERS = 60, 3
+_EM_STEPS = 60
 _FAR = 1e4  # of the source's standard deviations
 _RIDGE = 1e-3  # of a feature's variance
 _SPREAD_FLOOR = 0.1  # keeps a feature that is nearly constant from deciding the change of spread
@@ -37,13 +37,11 @@ class _Term(NamedTuple):
 # These weights were fitted to real and simulated shifts. See the benchmarks.
 _MISFIT, _SHIFT, _STRETCH = _Term(1.0, 0.12), _Term(0.65, 0.05), _Term(1.0, 0.05)
 _NOISE = 0.35  # smaller misfits differ by chance
-_CLEARLY_WORSE = 1.5  # no saving in effort excuses this much more misfit than the source's own
 _EXPLAINED, _PER_UNEXPLAINED = 2.0, 2.6
 # The stronger the drift, the less the target's place says about its proportions.
-_PER_SHIFT, _PER_STRETCH, _MOST_RELUCTANCE = 0.15, 5.5, 5.0
-# The least shift keeps the classes about where they are, and so does the least harm. So
-# do any proportions that move none of the features which tell the classes apart.
-_STAYING_BONUS, _UNMOVED_BONUS = 0.35, 0.85
+_PER_STRETCH = 5.5
+# Proportions that move none of the features which tell the classes apart can do little harm.
+_UNMOVED_BONUS = 0.85
 _FAR_BETTER = 4.0
 
 
@@ -174,28 +172,16 @@ def changed_proportions(source: Domain, target: Domain, margin: float = 0.0) -> 
         source = Domain(*map(np.concatenate, zip(*parts, strict=True))).with_proportions(own)
     mixture = _Mixture(source, target)
     nearest = mixture.least_shift()
-    starts = [own, nearest]
-    if len(own) <= _MOST_CLASSES_FOR_CORNERS:
-        starts += [0.3 * own + 0.7 * corner for corner in np.eye(len(own))]
-    candidates = [
-        own,
-        nearest,
-        *{p.round(3).tobytes(): p for p in map(mixture.refine, starts)}.values(),
-    ]
+    candidates = [own, nearest, mixture.refine(own), mixture.refine(nearest)]
     misfits = np.array([mixture.misfit(p) for p in candidates])
     shifts = np.array([mixture.shift(p) for p in candidates])
     stretches = np.array([mixture.stretches(p) for p in candidates])
     changes = rel_entr(candidates, own).sum(axis=1)
-    drift = (
-        _PER_SHIFT * shifts / stretches.shape[1] + _PER_STRETCH * np.median(stretches, axis=1)
-    ).min()
     scores = (
         _MISFIT(np.maximum(misfits, _NOISE)) + _SHIFT(shifts) + _STRETCH(stretches.mean(axis=1))
     )
-    scores += min(drift, _MOST_RELUCTANCE) * changes
-    scores[1] -= _STAYING_BONUS
+    scores += _PER_STRETCH * np.median(stretches, axis=1).min() * changes
     scores -= _UNMOVED_BONUS * np.array([mixture.leaves_classes_in_place(p) for p in candidates])
-    scores[misfits > _CLEARLY_WORSE * max(misfits[0], 1.0)] = np.inf
     # If even the best leaves the whole shape unexplained, the evidence is worth less.
     unexplained = mixture.whole_misfit(candidates[scores.argmin()]) / _EXPLAINED
     # With few features a rotation can pass for new proportions, and a plan can undo it.
