@@ -73,6 +73,14 @@ def test_new_proportions_beside_a_shifted_noise_feature(rng, shift):
     assert score(X, y, target, y_target, LogisticRegression()) > plain - 0.015
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_thin_noisy_source_does_not_invent_proportions(seed):
+    y, X = np.arange(400) % 2, np.random.default_rng(seed).normal(size=(400, 300))
+    X[:, :5] += 1.2 * y[:, None]
+    adapter = skot.OTDomainAdapter().fit(X[:100], y[:100], X_target=X[100:] + 0.5)
+    assert adapter.class_proportions_ == pytest.approx({0: 0.5, 1: 0.5})
+
+
 def test_a_target_of_one_class_is_not_spread_over_all():
     X, y = load_wine(return_X_y=True)
     target = X[1::2][y[1::2] == 1]

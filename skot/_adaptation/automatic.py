@@ -1,5 +1,7 @@
 """The default: correct the centres, the spreads and the shape, each only if the target needs it."""
 
+import math
+
 import numpy as np
 from sklearn.preprocessing import normalize
 
@@ -29,6 +31,7 @@ from skot._adaptation.two_sample import (
     spreads_differ,
 )
 from skot._core.arrays import Flags, Ints
+from skot._geometry.euclidean import nearest_points
 from skot._geometry.kernels import Workspace
 
 _PLAN_ROWS = 3000
@@ -37,6 +40,7 @@ _LEAST_PLAN_ROWS = 150  # of the target, whose clusters must show more than the 
 _OFTEN_ZERO = 0.2
 _ROWS_PER_FEATURE = 1.5  # a source with fewer rows is too thin to learn from
 _MISFIT = 2.0  # `energy_misfit` seldom exceeds this by chance, once the moments match
+_NEIGHBOUR_SKILL = 4.0  # standard errors above chance
 
 
 def is_told_apart(source: Domain, target: Domain) -> bool:
@@ -191,6 +195,11 @@ def _plan_by_neighbours(
     if len(target.points) < max(_LEAST_PLAN_ROWS, len(source.points) / 2):
         return None
     x, y = _directions(source), _directions(target.sample(_PLAN_ROWS))
+    tested = x.sample(SAMPLE_ROWS)
+    chance = np.square(np.bincount(tested.labels) / len(tested.labels)).sum()
+    hits = np.mean(tested.labels[nearest_points(tested.points).indices] == tested.labels)
+    if hits <= chance + _NEIGHBOUR_SKILL * math.sqrt(chance * (1 - chance) / len(tested.labels)):
+        return None
     fitted = PlanFitter(x, y, recipe._replace(method="propagation"), workspace).fit()
     images = _directions(x._replace(points=fitted.forward(x.points, workspace))).points
     images = images * target.radius + target.centre

@@ -12,7 +12,7 @@ from skot._adaptation.closed_form import GaussianMap, QuantileMap
 from skot._adaptation.domains import Alignment, Domain
 from skot._adaptation.maps import Fitted, Recipe
 from skot._adaptation.plans import PlanFitter
-from skot._adaptation.proportions import changed_proportions, with_trace
+from skot._adaptation.proportions import changed_proportions, is_artefact, with_trace
 from skot._adaptation.two_sample import centres_differ, spreads_differ
 from skot._core.arrays import Floats
 from skot._geometry.kernels import Workspace
@@ -105,11 +105,13 @@ def _new_weights(
         return source.with_proportions(counted).weights, False
     if not (centres_differ(source, target) or spreads_differ(source, target)):
         return None, False
-    source = source._replace(labels=np.unique(labels, return_inverse=True)[1])
+    coded = source._replace(labels=np.unique(labels, return_inverse=True)[1])
     found = changed_proportions(
-        source, target, _CLEAR_MARGIN * (recipe.method not in ("auto", "moments"))
+        coded, target, _CLEAR_MARGIN * (recipe.method not in ("auto", "moments"))
     )
-    return (None, False) if found is None else (source.with_proportions(found).weights, True)
+    if found is None or (source.has_classes and is_artefact(found, coded, target)):
+        return None, False
+    return coded.with_proportions(found).weights, True
 
 
 def _aligned_alone(source: Domain, target: Domain) -> Fitted | None:

@@ -190,3 +190,19 @@ def changed_proportions(source: Domain, target: Domain, margin: float = 0.0) -> 
         return None
     scores += _PER_UNEXPLAINED * np.log(max(unexplained, 1.0)) * changes
     return candidates[scores.argmin()] if scores.min() < scores[0] - margin else None
+
+
+def is_artefact(found: Floats, source: Domain, target: Domain) -> bool:
+    """Whether the same drift between two halves of a thin source would pass for as large a change.
+
+    With more features than rows, classes look further apart than they are, and any new rows then
+    look like a single class.
+    """
+    if len(source.points) > source.points.shape[1] or np.bincount(source.labels).min() < 2:
+        return False
+    own = np.bincount(source.labels, source.weights).astype(float)
+    order = np.argsort(source.labels, kind="stable")
+    first, second = (source.take(order[k::2]).with_proportions(own) for k in (0, 1))
+    drift = Alignment(source.with_proportions(found).centre, 1.0, target.centre)
+    false = changed_proportions(first, second.aligned(drift))
+    return false is not None and abs(false - own).sum() > abs(found - own).sum() / 2
