@@ -108,4 +108,5 @@ def survey(data, task, draws, other_pairs=False):
                 if [s, t] not in pairs and not {s[-1] + t[-1]} & {"aa", "bb"}
             ]
         for rng, pair in product(map(np.random.default_rng, draws), pairs):
-            yield name, about["kind"], drawn(archive, pair, rng)
+            if len(np.unique(archive[f"y_{pair[0]}"])) > 1:
+                yield name, about["kind"], drawn(archive, pair, rng)
