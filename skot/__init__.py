@@ -10,6 +10,7 @@ from skot.descriptions import ImageClouds, SeriesClouds
 from skot.discriminant import WassersteinDiscriminantAnalysis
 from skot.embedding import LinearOTEmbedding
 from skot.graph import OTKNeighborsTransformer
+from skot.graphs import GraphClouds
 from skot.linear_model import WassersteinLossClassifier
 from skot.metric_learning import GroundMetricLearner
 from skot.neighbors import OTKNeighborsClassifier, OTKNeighborsRegressor
@@ -18,6 +19,7 @@ from skot.plan import transport_plan
 from skot.preprocessing import CloudTransformer, clouds_from_frame
 from skot.regularizers import Tsallis
 from skot.selection import adaptation_scorer, make_adaptation_pipeline
+from skot.sliced import SlicedOTEmbedding
 from skot.transformer import SinkhornDistanceTransformer
 from skot.transport import History, TransportResult, solve
 
@@ -27,6 +29,7 @@ __all__ = [
     "Cloud",
     "CloudTransformer",
     "Clouds",
+    "GraphClouds",
     "GroundMetricLearner",
     "History",
     "ImageClouds",
@@ -41,6 +44,7 @@ __all__ = [
     "Periodic",
     "SeriesClouds",
     "SinkhornDistanceTransformer",
+    "SlicedOTEmbedding",
     "TransportResult",
     "Tsallis",
     "WassersteinDiscriminantAnalysis",

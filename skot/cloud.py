@@ -7,9 +7,27 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from skot._core.arrays import Floats, Ints
 from skot._core.measures import row_entries
+from skot._core.paths import path_lengths
+
+
+class _Structure:
+    """Holds a graph as its edges, whose path lengths would take memory that is quadratic."""
+
+    def __get__(self, cloud: Any, kind: Any = None) -> Any:
+        given = None if cloud is None else given_structure(cloud)
+        return path_lengths(given) if sparse.issparse(given) else given
+
+    def __set__(self, cloud: Any, structure: Any) -> None:
+        vars(cloud)["structure"] = structure
+
+
+def given_structure(cloud: Cloud) -> Any:
+    """Return a cloud's structure as it was given."""
+    return vars(cloud).get("structure")
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +40,10 @@ class Cloud:
         Where the mass is.
     weights : array-like of shape (n_points,), default=None
         Non-negative masses, which are scaled to sum 1. None makes them equal.
+    structure : array-like of shape (n_points, n_points), default=None
+        The symmetric distances within the sample, which only ``metric="gromov"`` reads. None takes
+        those between its points. A sparse matrix holds the lengths of a graph's edges, and is read
+        back as those of its shortest paths.
     key : object, default=None
         What the cloud stands for, such as a patient. Distances ignore it.
     columns : list, default=None
@@ -37,6 +59,7 @@ class Cloud:
 
     points: ArrayLike
     weights: ArrayLike | None = None
+    structure: Any = _Structure()
     key: Any = field(default=None, kw_only=True)
     columns: Any = field(default=None, kw_only=True)
 
@@ -67,6 +90,8 @@ class Clouds:
         after the same slicing. It is -1 if such an index could also be the keys.
     is_reordered : bool
         Whether sorting by key changed the order in which the clouds first stood in their table.
+    structures : ndarray of shape (n_clouds,) or None
+        What each `Cloud` is given as its ``structure``.
     """
 
     points: Floats
@@ -77,6 +102,7 @@ class Clouds:
     index: Any = field(default=None, kw_only=True)
     positions: Any = field(default=None, kw_only=True)
     is_reordered: bool = field(default=False, kw_only=True)
+    structures: Any = field(default=None, kw_only=True)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -99,17 +125,16 @@ class Clouds:
         if isinstance(index, Integral):
             k = range(len(self))[int(index)]
             own = slice(self.indptr[k], self.indptr[k + 1])
-            key = None if self.keys is None else self.keys[k]
-            return Cloud(self.points[own], self.weights[own], key=key, columns=self.columns)
+            key, structure = (None if x is None else x[k] for x in (self.keys, self.structures))
+            return Cloud(
+                self.points[own], self.weights[own], structure, key=key, columns=self.columns
+            )
         rows = np.arange(len(self))[index]
         indptr, entries = row_entries(self.indptr, rows)
-        keys, labels = (None if own is None else own[rows] for own in (self.keys, self.index))
-        packed: Any = {
-            "points": self.points[entries],
-            "weights": self.weights[entries],
-            "indptr": indptr,
-        }
-        return replace(self, **packed, keys=keys, index=labels, positions=self._positions()[rows])
+        parts: Any = {"points": self.points[entries], "weights": self.weights[entries]}
+        for name in ("keys", "index", "structures"):
+            parts[name] = None if (values := getattr(self, name)) is None else values[rows]
+        return replace(self, **parts, indptr=indptr, positions=self._positions()[rows])
 
     def _positions(self) -> Ints:
         if self.positions is not None:

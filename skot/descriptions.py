@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from skot._base.estimator import CloudMaker, declared, fitting
 from skot._core.measures import centre_clouds
 from skot._descriptions.images import ImageRecipe
+from skot._descriptions.scales import ScalesRecipe
 from skot._descriptions.series import SeriesRecipe
 from skot._descriptions.stacks import Stack, describe_all
 from skot._inputs.checks import check_choice, check_count, check_number
@@ -50,8 +51,9 @@ class _Describer(CloudMaker):
         return stacks
 
     def _names(self, *position: str) -> Any:
-        width = self._fitted.reduction.basis.shape[1]
-        return np.array([*position, *(f"description{k}" for k in range(width))], object)
+        return np.array(
+            [*position, *(f"description{k}" for k in range(self._fitted.width))], object
+        )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -187,7 +189,12 @@ class SeriesClouds(_Describer):
         How many principal components of the description to keep.
     n_steps : int, default=None
         Longer series are averaged down to this many steps. None takes up to 128, and fewer if
-        the training series are short or noisy.
+        the training series are short or noisy. With several scales, the steps are picked and not
+        averaged, and None takes as many as fit in 250 KB a channel, up to 400.
+    n_scales : int, default=1
+        Above 1, a step is described by windows of this many widths, from nine steps to the whole
+        of a typical training series. Use 8 before `SlicedOTEmbedding`. Each window gives its
+        ``n_components`` smoothest courses, up to six.
 
     Attributes
     ----------
@@ -216,14 +223,19 @@ class SeriesClouds(_Describer):
     description_weight: float = parameter(1.0, check_number, zero=True)
     n_components: int = parameter(8, check_count)
     n_steps: int | None = parameter(None, check_count, optional=True)
+    n_scales: int = parameter(1, check_count)
 
     @fitting
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the channels' scales, the steps and the components. ``y`` is ignored."""
         self._reads_times_ = True
-        recipe = SeriesRecipe.fit(self._read_series(X, reset=True), self.n_steps, self.n_components)
-        self._fitted = recipe
-        self.n_steps_, self.duration_ = recipe.n_steps, recipe.duration
+        given = self._read_series(X, reset=True), self.n_steps, self.n_components
+        self._fitted = (
+            SeriesRecipe.fit(*given)
+            if self.n_scales == 1
+            else ScalesRecipe.fit(*given, self.n_scales)
+        )
+        self.n_steps_, self.duration_ = self._fitted.n_steps, self._fitted.duration
         return self
 
     def transform(self, X: Any) -> Clouds:

@@ -11,9 +11,11 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from skot._base.docstrings import with_shared_sections
 from skot._base.estimator import DistanceEstimator, declared, fitting
+from skot._base.scores import check_coef, scores_by_bin
 from skot._core.arrays import Floats
-from skot._core.measures import Measures, one_cloud, pack_clouds
+from skot._core.measures import Measures, one_cloud, pack_cloud_weights, pack_clouds
 from skot._core.resources import require_memory
 from skot._engine.matrix import spans
 from skot._engine.tasks import Runner
@@ -31,6 +33,7 @@ from skot._learning.reference import (
     cloud_metric,
     comparable,
     embed_tile,
+    score_tile,
     typical_points,
     with_coordinates,
 )
@@ -105,6 +108,29 @@ class LinearOTEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Dista
         """Return an array of shape (n_samples, n_points * dim), point after point."""
         check_is_fitted(self)
         return self._embed(self._read_rows(X))
+
+    @with_shared_sections
+    def point_scores(self, X: Any, coef: Any) -> Any:
+        """Split a linear model's score for each sample over the sample's points.
+
+        A point's part comes from the moves of the reference mass that it receives.
+
+        {point_scores}
+        """
+        check_is_fitted(self)
+        coef, space = check_coef(coef, self.get_feature_names_out()), self._fitted.space
+        tiles = self._tiles(job := self._job(rows := self._read_rows(X)))
+        results = Runner.of(self).map(score_tile, (job, coef), tiles, len(tiles))
+        parts, tallies = zip(*results, strict=True)
+        space.warn_if_stopped(sum(tallies, Tally()))
+        if space.geometry.shares_bins:
+            return scores_by_bin(np.concatenate(parts), rows, space, X)
+        clouds = read_clouds(X, may_be_empty=True)
+        scores = np.zeros(len(clouds.weights))
+        scores[pack_cloud_weights(clouds.points, clouds.weights, clouds.indptr)[1]] = (
+            np.concatenate(parts)
+        )
+        return np.split(scores, clouds.indptr[1:-1])
 
     def inverse_transform(self, X: Any) -> Clouds:
         """Return, for each vector, the reference with its points moved as the vector says."""
@@ -214,13 +240,16 @@ class LinearOTEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Dista
             self._is_tangent_,
         )
 
+    def _tiles(self, job: Embedding) -> list[range]:
+        rows, width, n_points = job.rows, self._n_features_out, len(job.reference.bins)
+        per_point = width // n_points + (n_points if job.metric.reg else 2)
+        most = _TILE_FLOATS // (width + per_point * int(rows.sizes.max()))
+        return spans(len(rows), min(most, job.metric.pairs_per_tile(job.reference, rows) // 4))
+
     def _embed(self, rows: Measures) -> Floats:
         job, space, width = self._job(rows), self._fitted.space, self._n_features_out
         require_memory(len(rows) * width, "The embedding", "Lower n_points, or work in batches.")
-        n_points = len(job.reference.bins)
-        per_point = width // n_points + (n_points if job.metric.reg else 2)
-        most = _TILE_FLOATS // (width + per_point * int(rows.sizes.max()))
-        tiles = spans(len(rows), min(most, job.metric.pairs_per_tile(job.reference, rows) // 4))
+        tiles = self._tiles(job)
         runner = with_cache(Runner.of(self), space, rows, job.reference)
         out, total = np.empty((len(rows), width)), Tally()
         request = ("embedding on the globe" if job.is_tangent else "embedding",)

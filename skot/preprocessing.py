@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 from skot._base.estimator import CloudMaker, declared, fitting, keeping_identity
 from skot._core.measures import centre_clouds
 from skot._inputs.checks import check_choice
-from skot._inputs.clouds import read_clouds
+from skot._inputs.clouds import read_clouds, require_like
 from skot._inputs.declared import parameter
 from skot._inputs.groups import Groups
 from skot._inputs.labels import Labels, as_labels, header_of, require_same
@@ -125,11 +125,7 @@ class CloudTransformer(CloudMaker):
         """Return the clouds with their points transformed."""
         check_is_fitted(self)
         clouds = read_clouds(X, may_be_empty=not self.center)
-        require_same(self._columns_, clouds.columns)
-        if (dim := clouds.points.shape[1]) != self._dim_:
-            raise ValueError(
-                f"These clouds have {dim} dimensions, but the others have {self._dim_}."
-            )
+        require_like(clouds, self._columns_, self._dim_)
         moved = self.transformer_.transform(self._table(clouds))
         return _with_points(clouds, moved, self._names_out(moved), self.center)
 
@@ -177,5 +173,7 @@ def _with_points(clouds: Clouds, moved: Any, columns: Labels | None, center: boo
     points = points.reshape(len(points), -1)
     if center:
         centre_clouds(points, clouds.weights, clouds.indptr)
-    moved = Clouds(points, clouds.weights.copy(), clouds.indptr, columns=columns)
+    moved = Clouds(
+        points, clouds.weights.copy(), clouds.indptr, columns=columns, structures=clouds.structures
+    )
     return read_clouds(moved, may_be_empty=True)

@@ -15,7 +15,7 @@ LAYERS = [
     ["__init__"],
     ["plot", "selection"],
     ["averaging", "centroid", "cluster", "discriminant", "metric_learning"],
-    ["descriptions", "embedding", "preprocessing"],
+    ["descriptions", "embedding", "graphs", "preprocessing", "sliced"],
     [
         "adaptation",
         "graph",
@@ -32,7 +32,7 @@ LAYERS = [
     ["_learning"],
     ["_space"],
     ["_inputs", "cloud", "costs", "regularizers"],
-    ["_engine", "_adaptation", "_descriptions"],
+    ["_engine", "_adaptation", "_descriptions", "_slices"],
     ["_bounds"],
     ["_metrics"],
     ["_solvers"],

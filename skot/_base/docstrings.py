@@ -77,6 +77,18 @@ algorithm : {"auto", "brute"}, default="auto"
 weights : {"uniform", "distance"}, callable or None, default="uniform"
     How much each neighbour counts: equally, by its inverse distance, or by a function
     from an array of distances to an array of weights. Infinite weights share the whole vote.""",
+    "point_scores": """\
+Parameters
+----------
+X : samples as for ``transform``
+coef : array-like of shape (n_features_out,)
+    The model's coefficients. After a ``StandardScaler``, divide them by its ``scale_``.
+
+Returns
+-------
+scores : list of ndarrays, or a matrix of shape (n_samples, n_bins)
+    For each cloud, one score for each of its points. For rows on bins, a matrix, which is
+    sparse if ``X`` is. A sample's scores sum to ``transform(X) @ coef``.""",
     "distance_attributes": """\
 support_ : str, tuple, ndarray or None
     Where the bins are. With ``support=None``, this is ``"line"`` if the training columns

@@ -145,13 +145,7 @@ class DistanceEstimator(JobParameters, Estimator):
 
     def _read_training_rows(self, X: Any, weights: Any = None) -> TrainingRows:
         Runner.of(self)
-        validate = partial(validate_data, self)
-        space, measures = Space.from_data(self, X, validate, may_learn=True, weights=weights)
-        if space.geometry.shares_bins and space.geometry.n_bins == 1 and self.normalize:
-            raise ValueError(
-                "X has one bin (n_features = 1), so all rows are equal once they are scaled to sum "
-                "1. To compare single numbers, pass support='clouds' with list(X)."
-            )
+        space, measures = Space.for_training(self, X, partial(validate_data, self), weights)
         space.warn_of_empty_rows(self._empty_rows_are, X=measures)
         return TrainingRows.in_space(space, measures)
 
@@ -173,13 +167,17 @@ class DistanceEstimator(JobParameters, Estimator):
         return with_cache(Runner.of(self), self._fitted.space, X.measures, Y.measures)
 
     def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        clouds = is_named(self.support, "clouds")
-        tags.input_tags.sparse = tags.input_tags.positive_only = not clouds
-        tags.input_tags.three_d_array = (
-            clouds or is_named(self.support, "grid") or isinstance(self.support, tuple)
-        )
-        return tags
+        return with_input_tags(super().__sklearn_tags__(), self.support)
+
+
+def with_input_tags(tags: Tags, support: Any) -> Tags:
+    """Say which kinds of input a support allows."""
+    clouds = is_named(support, "clouds")
+    tags.input_tags.sparse = tags.input_tags.positive_only = not clouds
+    tags.input_tags.three_d_array = (
+        clouds or is_named(support, "grid") or isinstance(support, tuple)
+    )
+    return tags
 
 
 class CloudMaker(TransformerMixin, Estimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]

@@ -224,6 +224,18 @@ def fma(_: Any, x: Any, y: Any, z: Any) -> Any:
     return _emit(x, (x, y, z), partial(_call, "fmuladd"))
 
 
+@intrinsic
+def is_below(_: Any, x: Any, y: Any) -> Any:
+    """Return 1 in the lanes of single precision where ``x < y``, and 0 elsewhere."""
+
+    def build(builder: Any, x: Any, y: Any) -> Any:
+        return builder.zext(
+            builder.fcmp_ordered("<", x, y), ir.VectorType(ir.IntType(32), SINGLE_WIDTH)
+        )
+
+    return _emit(Lanes(types.int32), (x, y), build)
+
+
 def _reduction(operation: Any) -> Any:
     def build(builder: Any, x: Any) -> Any:
         for bit in reversed(range(x.type.count.bit_length() - 1)):

@@ -127,6 +127,11 @@ class ImageRecipe(NamedTuple):
             tones,
         )
 
+    @property
+    def width(self) -> int:
+        """The number of coordinates in a description."""
+        return self.reduction.basis.shape[1]
+
     def describe(self, images: Floats, weight: float) -> tuple[Floats, Floats, Ints]:
         """Return the points, their masses, and how many each image has."""
         kept, masses, windows, tones = self._cells(images)

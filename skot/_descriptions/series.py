@@ -43,6 +43,11 @@ class SeriesRecipe(NamedTuple):
         reduction = Reduction.fit(windows, windows[:, :0], 0.5, n_components)
         return cls(centre, spread, n_steps, duration, reduction)
 
+    @property
+    def width(self) -> int:
+        """The number of coordinates in a description."""
+        return self.reduction.basis.shape[1]
+
     def describe(self, series: Floats, weight: float) -> tuple[Floats, Floats, Ints]:
         """Return the points, their masses, and how many each series has."""
         n_series, length, n_channels = series.shape

@@ -30,7 +30,7 @@ def chunks(stacks: Sequence[Stack]) -> Iterator[Stack]:
             yield Stack(where[first : first + step], part)
 
 
-def training_sample(stacks: Sequence[Stack]) -> list[Floats]:
+def training_sample(stacks: Sequence[Stack], most: int = _TRAINING_SAMPLES) -> list[Floats]:
     """Return some samples, spaced evenly along one direction, whatever their order and unit."""
     keys, levels, samples = [], [], []
     for _, values in chunks(stacks):
@@ -38,9 +38,7 @@ def training_sample(stacks: Sequence[Stack]) -> list[Floats]:
         levels.append(flat[:, 0].copy())
         keys.append(np.einsum("ij,j->i", flat - flat[:, :1], np.cos(np.arange(flat.shape[1]) ** 2)))
     order = np.lexsort((np.concatenate(levels), np.concatenate(keys)))
-    chosen = order[
-        np.linspace(0, len(order) - 1, min(len(order), _TRAINING_SAMPLES)).round().astype(int)
-    ]
+    chosen = order[np.linspace(0, len(order) - 1, min(len(order), most)).round().astype(int)]
     starts = np.cumsum([0, *(len(stack.where) for stack in stacks)])
     for k, owner in zip(chosen, starts.searchsorted(chosen, "right") - 1, strict=True):
         samples.append(stacks[owner].values[k - starts[owner]])

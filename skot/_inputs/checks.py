@@ -35,13 +35,18 @@ def check_number(value: Any, name: str, *, zero: bool = False, optional: bool = 
     return float(value)
 
 
-def check_count(value: Any, name: str, *, optional: bool = False) -> Any:
-    """Require an integer of at least 1."""
+def check_count(value: Any, name: str, *, optional: bool = False, least: int = 1) -> Any:
+    """Require an integer of at least 1, or at least 0."""
     if optional and value is None:
         return None
-    if not isinstance(value, Integral) or isinstance(value, bool) or not 1 <= int(value) < 2**62:
+    if (
+        not isinstance(value, Integral)
+        or isinstance(value, bool)
+        or not least <= int(value) < 2**62
+    ):
+        kind = "a positive" if least else "a non-negative"
         raise ValueError(
-            f"{name} must be a positive integer{' or None' * optional}, not {reprlib.repr(value)}."
+            f"{name} must be {kind} integer{' or None' * optional}, not {reprlib.repr(value)}."
         )
     return int(value)
 

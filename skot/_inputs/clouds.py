@@ -11,7 +11,7 @@ from skot._core.measures import row_reduce
 from skot._inputs.checks import as_floats, check_masses
 from skot._inputs.labels import Labels, as_labels, header_of, index_of, matching_order, require_same
 from skot._inputs.tables import as_samples, frame_of, is_list, require_array_like
-from skot.cloud import Cloud, Clouds
+from skot.cloud import Cloud, Clouds, given_structure
 
 
 def holds_clouds(X: Any) -> bool:
@@ -31,6 +31,14 @@ def read_clouds(X: Any, may_be_empty: bool = False) -> Clouds:
     X = _as_arrays(X) if isinstance(X, Clouds) else _join(X)
     _check_values(X, may_be_empty)
     return X
+
+
+def require_like(clouds: Clouds, columns: Labels | None, dim: int) -> Clouds:
+    """Refuse clouds whose coordinates are not those of the others."""
+    require_same(columns, clouds.columns)
+    if (found := clouds.points.shape[1]) != dim and len(clouds.points):
+        raise ValueError(f"These clouds have {found} dimensions, but the others have {dim}.")
+    return clouds
 
 
 def _as_arrays(clouds: Clouds) -> Clouds:
@@ -58,8 +66,13 @@ def _join(X: Any) -> Clouds:
     samples = list(X)
     tables = [sample.points if isinstance(sample, Cloud) else sample for sample in samples]
     points, indptr = _join_points(tables)
+    structures = [given_structure(x) if isinstance(x, Cloud) else None for x in samples]
     return Clouds(
-        points, _join_weights(samples, indptr), indptr, columns=shared_columns(samples, "Cloud")
+        *(points, _join_weights(samples, indptr), indptr),
+        columns=shared_columns(samples, "Cloud"),
+        structures=np.fromiter(structures, object)
+        if any(x is not None for x in structures)
+        else None,
     )
 
 
@@ -117,7 +130,7 @@ def _check_values(clouds: Clouds, may_be_empty: bool) -> None:
     """Check all clouds at once, and name the first that is at fault."""
     if not ((sizes := clouds.sizes).all() or may_be_empty):
         raise ValueError(f"Cloud {sizes.argmin()} is empty: a cloud needs at least one point.")
-    if not np.isfinite(clouds.points).all():
+    if not np.isfinite([clouds.points.min(initial=0), clouds.points.max(initial=0)]).all():
         point = np.isfinite(clouds.points).all(axis=1).argmin()
         fault = "NaN" if np.isnan(clouds.points[point]).any() else "infinity"
         raise ValueError(

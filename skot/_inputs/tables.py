@@ -91,8 +91,8 @@ def require_array_like(kind: type, name: str) -> None:
     is_array = any(hasattr(kind, own) for own in ("__array__", "__array_interface__", "toarray"))
     if not (is_array or issubclass(kind, Sequence | ValuesView | Number | None)):
         raise ValueError(
-            f"{name} is a {kind.__name__}, but must be an array or a list of real numbers. For a "
-            "graph, give an array with a row of features for each node."
+            f"{name} is a {kind.__name__}, but must be an array or a list of real numbers. For "
+            "graphs, use GraphClouds."
         )
 
 

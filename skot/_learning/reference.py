@@ -8,12 +8,13 @@ from scipy import linalg, sparse
 from scipy.sparse.csgraph import csgraph_from_dense, shortest_path
 from sklearn.cluster import kmeans_plusplus
 
-from skot._core.arrays import Floats
+from skot._core.arrays import Flags, Floats, Ints
 from skot._core.measures import Measures
 from skot._geometry import Geometry, PointGeometry
 from skot._geometry.curved import moves_between, off_the_sphere, on_the_sphere, wrapped
 from skot._geometry.euclidean import nearest_points
 from skot._metrics import PlanMetric, Tally, require_plans
+from skot._metrics.plans import Plans
 from skot._space.parameters import Parameters
 from skot._space.space import Space
 
@@ -130,35 +131,69 @@ def cloud_metric(parameters: Parameters, reference: Measures) -> PlanMetric:
     return require_plans(metric)
 
 
+class _Moves(NamedTuple):
+    """A tile's plans, from the reference to its non-empty rows."""
+
+    filled: Flags
+    clouds: Measures
+    plans: Plans
+    slots: Ints  # each arc's row and reference point, as one index
+    sent: Floats  # by row and reference point
+    factors: Floats  # likewise; from the sum of mass times move to the vector's entries
+    tally: Tally
+
+    @classmethod
+    def of(cls, job: Embedding, tile: range) -> _Moves | None:
+        reference, rows = job.reference, np.arange(tile.start, tile.stop)
+        if not (filled := job.rows.sizes[rows] > 0).any():
+            return None
+        clouds = as_clouds(job.geometry, job.rows.take(rows[filled]))
+        own, n_points = np.arange(len(clouds)), len(reference.weights)
+        results, plans = job.metric.plans(reference, clouds, np.zeros_like(own), own)
+        slots = plans.pair * n_points + plans.left
+        sent = np.bincount(slots, plans.mass, len(own) * n_points).reshape(-1, n_points)
+        # Destroyed mass counts as unmoved.
+        factors = np.sqrt(reference.weights) / np.maximum(sent, reference.weights)
+        return cls(filled, clouds, plans, slots, sent, factors, Tally.of(results))
+
+    def along_arcs(self, job: Embedding) -> Floats:
+        """Return each arc's move, which goes the short way round."""
+        assert job.reference.points is not None and self.clouds.points is not None
+        starts, ends = job.reference.points[self.plans.left], self.clouds.points[self.plans.right]
+        if (periods := cast(PointGeometry, job.geometry).ground.periods) is None:
+            return ends - starts
+        return moves_between(starts, ends) if job.is_tangent else wrapped(ends - starts, periods)
+
+
 def embed_tile(job: Embedding, tile: range) -> tuple[Floats, Tally]:
     """Return how far each row's plan moves each reference point, times the root of its mass."""
-    reference = job.reference
-    assert reference.points is not None
-    (n_points, dim), rows = reference.points.shape, np.arange(tile.start, tile.stop)
-    out, filled = np.zeros((len(tile), n_points * dim)), job.rows.sizes[rows] > 0
-    if not filled.any():
+    points = cast(Floats, job.reference.points)
+    out = np.zeros((len(tile), points.size))
+    if (moves := _Moves.of(job, tile)) is None:
         return out, Tally()
-    clouds = as_clouds(job.geometry, job.rows.take(rows[filled]))
-    own = np.arange(len(clouds))
-    results, plans = job.metric.plans(reference, clouds, np.zeros_like(own), own)
-    slots, shape = plans.pair * n_points + plans.left, (len(clouds), n_points, -1)
-    assert clouds.points is not None
-    size = len(clouds) * n_points
-    sent = np.bincount(slots, plans.mass, size).reshape(shape)
-    periods = cast(PointGeometry, job.geometry).ground.periods
-    if periods is None:
+    clouds, plans, size = moves.clouds, moves.plans, moves.sent.size
+    shape = *moves.sent.shape, -1
+    if cast(PointGeometry, job.geometry).ground.periods is None:
         # Offsets from a point of the reference keep their digits, however far the origin.
-        plan = sparse.coo_array((plans.mass, (slots, plans.right)), (size, len(clouds.bins)))
-        images = (plan @ (clouds.points - reference.points[0])).reshape(shape)
-        images -= sent * (reference.points - reference.points[0])
-    else:  # mass goes the short way round
-        starts, ends = reference.points[plans.left], clouds.points[plans.right]
-        moves = moves_between(starts, ends) if job.is_tangent else wrapped(ends - starts, periods)
-        sums = [np.bincount(slots, plans.mass * along, size) for along in moves.T]
+        plan = sparse.coo_array((plans.mass, (moves.slots, plans.right)), (size, len(clouds.bins)))
+        images = (plan @ (clouds.points - points[0])).reshape(shape)
+        images -= moves.sent[..., None] * (points - points[0])
+    else:
+        sums = [np.bincount(moves.slots, plans.mass * x, size) for x in moves.along_arcs(job).T]
         images = np.column_stack(sums).astype(float).reshape(shape)
-    images /= np.maximum(sent, reference.weights[:, None])  # destroyed mass counts as unmoved
-    images *= np.sqrt(reference.weights)[:, None]
-    if filled.all():
-        return images.reshape(out.shape), Tally.of(results)
-    out[filled] = images.reshape(len(clouds), -1)
-    return out, Tally.of(results)
+    images *= moves.factors[..., None]
+    if moves.filled.all():
+        return images.reshape(out.shape), moves.tally
+    out[moves.filled] = images.reshape(len(clouds), -1)
+    return out, moves.tally
+
+
+def score_tile(shared: tuple[Embedding, Floats], tile: range) -> tuple[Floats, Tally]:
+    """Return what each entry of the tile's rows adds to its vector's product with ``coef``."""
+    job, coef = shared
+    if (moves := _Moves.of(job, tile)) is None:
+        return np.empty(0), Tally()
+    plans, coef = moves.plans, coef.reshape(len(job.reference.weights), -1)
+    parts = np.einsum("ad,ad->a", moves.along_arcs(job), coef[plans.left])
+    parts *= plans.mass * moves.factors.flat[moves.slots]
+    return np.bincount(plans.right, parts, len(moves.clouds.bins)).astype(float), moves.tally

@@ -13,7 +13,7 @@ from skot._core.devices import find_device
 from skot._core.measures import Measures, pack_clouds, pack_rows
 from skot._geometry import CloudGeometry, Geometry, MatrixGeometry, PointGeometry
 from skot._inputs.checks import warn
-from skot._inputs.clouds import holds_clouds, read_clouds
+from skot._inputs.clouds import holds_clouds, read_clouds, require_like
 from skot._inputs.labels import Labels, columns_of, index_of, require_same
 from skot._inputs.rows import (
     Validator,
@@ -101,6 +101,19 @@ class Space:
         return space, pack_rows(matrix, space._column_order, checked.normalize)
 
     @classmethod
+    def for_training(
+        cls, parameters: DistanceParameters, X: Any, validate: Validator, weights: Any = None
+    ) -> tuple[Space, Measures]:
+        """Build an estimator's space."""
+        space, rows = cls.from_data(parameters, X, validate, may_learn=True, weights=weights)
+        if space.geometry.shares_bins and space.geometry.n_bins == 1 and parameters.normalize:
+            raise ValueError(
+                "X has one bin (n_features = 1), so all rows are equal once they are scaled to sum "
+                "1. To compare single numbers, pass support='clouds' with list(X)."
+            )
+        return space, rows
+
+    @classmethod
     def without_training(
         cls, parameters: DistanceParameters, X: Any, name: str
     ) -> tuple[Space, Measures]:
@@ -141,14 +154,9 @@ class Space:
         """Check and pack more data."""
         normalize = self.parameters.normalize
         if isinstance(self.geometry, CloudGeometry):
-            clouds = read_clouds(X, not normalize)
-            require_same(self.columns, clouds.columns)
-            found, needed = clouds.points.shape[1], self.geometry.points.shape[1]
-            if found != needed and len(clouds.points):
-                raise ValueError(
-                    f"These clouds have {found} dimensions, but the others have {needed}."
-                )
-            points = clouds.points.reshape(-1, needed)
+            dim = self.geometry.points.shape[1]
+            clouds = require_like(read_clouds(X, not normalize), self.columns, dim)
+            points = clouds.points.reshape(-1, dim)
             self.geometry.ground.check(points)
             return pack_clouds(points, clouds.weights, clouds.indptr, normalize)
         matrix, shape = read_matrix(X, validate)

@@ -17,10 +17,13 @@ from skot._adaptation.maps import Fitted
 from skot._adaptation.sources import Sources
 from skot._core.devices import find_device
 from skot._core.measures import Measures
+from skot._descriptions.graphs import GraphRecipe
 from skot._descriptions.images import ImageRecipe
 from skot._descriptions.reduction import Reduction
+from skot._descriptions.scales import ScalesRecipe
 from skot._descriptions.series import SeriesRecipe
 from skot._inputs.checks import warn
+from skot._slices.levels import Slices
 from skot._solvers.entropic.settings import Settings
 from skot._space.parameters import Parameters
 from skot._space.training import TrainingRows
@@ -32,6 +35,9 @@ _RECORDS: dict[str, Any] = {
     "measures": Measures,
     "image recipe": ImageRecipe,
     "series recipe": SeriesRecipe,
+    "scales recipe": ScalesRecipe,
+    "graph recipe": GraphRecipe,
+    "slices": Slices,
     "reduction": Reduction,
     "sources": Sources,
     "maps": Fitted,
@@ -77,7 +83,11 @@ def _from_plain(plain: Any) -> Any:
         return plain
     kind = _RECORDS[plain["record"]]
     values = {name: _from_plain(value) for name, value in plain.items() if name != "record"}
-    if kind is Measures:  # kernels would compile again for arrays that are mapped read-only
+    if kind in (
+        Measures,
+        Slices,
+        ScalesRecipe,
+    ):  # kernels would compile again for arrays that are mapped read-only
         values = {name: x if x is None else np.array(x) for name, x in values.items()}
     return _on_a_usable_device(kind(**values)) if kind is Parameters else kind(**values)
 
