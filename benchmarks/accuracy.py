@@ -1,4 +1,4 @@
-"""Print accuracies beside plain baselines, for images, series, sets and documents."""
+"""Print accuracies beside plain baselines, for images and documents."""
 
 import numpy as np
 import pandas as pd
@@ -7,7 +7,7 @@ from joblib import Parallel, delayed
 from sklearn.cluster import KMeans
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.metrics import adjusted_rand_score
-from sklearn.model_selection import StratifiedKFold, cross_val_score
+from sklearn.model_selection import StratifiedKFold
 from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer, StandardScaler
@@ -103,51 +103,6 @@ def no_support(data):
         )
 
 
-def series(data):
-    header("1-NN", "Euclidean", "clouds", "embedding")
-    table = []
-    for name in ("GunPoint", "PigCVP", "ArrowHead"):
-        parts, describe = data.series(name), skot.SeriesClouds()
-        table.append(
-            [
-                score(parts, KNeighborsClassifier(1)),
-                score(parts, describe, nearest(1, p=2)),
-                score(parts, describe, skot.LinearOTEmbedding(), KNeighborsClassifier(1)),
-            ]
-        )
-        row(name, table[-1])
-    row("mean", np.mean(table, axis=0))
-
-
-def sets(data):
-    archive, folds = data.load("enzymes"), StratifiedKFold(5, shuffle=True, random_state=0)
-    table = pd.DataFrame(archive["points"]).assign(graph=archive["cloud"])
-    clouds, means = skot.clouds_from_frame(table, by="graph"), table.groupby("graph").mean()
-    scaler = skot.CloudTransformer(StandardScaler())
-
-    def mean_score(X, *steps):
-        return 100 * cross_val_score(make_pipeline(*steps), X, archive["y"], cv=folds).mean()
-
-    header(
-        "five folds",
-        "means, 1-NN",
-        "clouds, 1-NN",
-        "embedding, 1-NN",
-        "means, SVC",
-        "embedding, SVC",
-    )
-    row(
-        "ENZYMES",
-        [
-            mean_score(means, StandardScaler(), KNeighborsClassifier(1)),
-            mean_score(clouds, scaler, nearest(1, p=2)),
-            mean_score(clouds, scaler, skot.LinearOTEmbedding(), KNeighborsClassifier(1)),
-            mean_score(means, StandardScaler(), SVC(C=10)),
-            mean_score(clouds, scaler, skot.LinearOTEmbedding(), SVC(C=10)),
-        ],
-    )
-
-
 def documents(data):
     header(
         "documents",
@@ -231,4 +186,4 @@ def learned(data):
 
 
 if __name__ == "__main__":
-    print_tables(__doc__, images, shifted, series, sets, documents, no_support, centres, learned)
+    print_tables(__doc__, images, shifted, documents, no_support, centres, learned)

@@ -1,11 +1,14 @@
 """The benchmarks' data. All but scikit-learn's digits come from a folder of .npz files."""
 
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 from scipy import sparse
 from sklearn.datasets import load_digits
 from sklearn.utils import shuffle
+
+GRAPH_SETS = "MUTAG", "PTC_MR", "BZR", "COX2", "PROTEINS"
 
 
 class Missing(Exception):
@@ -34,6 +37,26 @@ class Data:
         """Return training series and labels, then test series and labels."""
         archive = self.load("ucr")
         return [archive[f"{part}_{name}"] for part in ("X_train", "y_train", "X_test", "y_test")]
+
+    def archive_of_series(self):
+        """Return those four for each of 32 sets, by name."""
+        archive, parts = self.load("ucr32"), ("X_train", "y_train", "X_test", "y_test")
+        names = sorted(key.removeprefix("X_test_") for key in archive if key.startswith("X_test"))
+        return {
+            name: [
+                1.0 * archive[f"{part}_{name}"] if part[0] == "X" else archive[f"{part}_{name}"]
+                for part in parts
+            ]
+            for name in names
+        }
+
+    def graphs(self, name):
+        """Return pairs of an adjacency matrix and the nodes' labels as text, and the classes."""
+        archive = self.load(f"graph_{name.lower()}")
+        edges, labels = archive["edges"], archive["node_label"].astype(str)
+        whole = sparse.csr_array((np.ones(len(edges)), edges.T), (len(labels),) * 2)
+        whole, ends = whole + whole.T, np.cumsum([0, *np.bincount(archive["graph"])])
+        return [(whole[a:b, a:b], labels[a:b]) for a, b in pairwise(ends)], archive["y"]
 
     def documents(self, name):
         """Return training counts, test counts and the archive that holds the rest."""

@@ -41,6 +41,15 @@ def timed(function):
     return time.perf_counter() - start, result
 
 
+def features_and_time(transformer, X, test):
+    """Return the least time of three to fit and to transform both parts, and the features."""
+    rounds = [
+        timed(lambda: (transformer.fit_transform(X), transformer.transform(test)))
+        for _ in range(ROUNDS)
+    ]
+    return min(rounds, key=lambda found: found[0])
+
+
 def duration(seconds):
     for unit, size in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)):
         if seconds >= size or unit == "µs":

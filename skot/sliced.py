@@ -37,7 +37,7 @@ _TILE_FLOATS = 2**18  # of vectors
 class SlicedOTEmbedding(TransformerMixin, Estimator):
     """Turn each sample into the shares of its mass below thresholds, along many directions.
 
-    A direction mixes up to four standardised coordinates, and its thresholds are quantiles of the
+    A direction mixes four standardised coordinates, and its thresholds are quantiles of the
     pooled training points. Each share has its training mean taken off. The Manhattan distance
     between two vectors, over their length, is the sliced W1 distance, measured in pooled ranks.
     Nothing is solved, so time is linear in the points. On series, the shares are close kin to

@@ -33,7 +33,6 @@ def choose_slices(samples: Samples, n_directions: int, n_levels: int, rng: Any) 
     scale = 1 / reach / np.where(spread > 1e-12, spread, 1.0)
 
     factors = rng.normal(size=(n_groups, TERMS, SINGLE_WIDTH))
-    factors *= np.arange(TERMS)[:, None] <= rng.randint(TERMS, size=(n_groups, 1, SINGLE_WIDTH))
     factors /= np.linalg.norm(factors, axis=1, keepdims=True)
     starts = rng.randint(dim, size=(n_groups, TERMS), dtype=np.int64)
     starts[:, 0] = np.arange(n_groups) * SINGLE_WIDTH % dim  # each coordinate leads in turn

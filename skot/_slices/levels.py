@@ -8,7 +8,7 @@ from skot._core.arrays import Floats, Ints, Singles
 from skot._core.jit import helper, kernel
 from skot._core.lanes import SINGLE_WIDTH, aligned_singles, fma, is_below, load, splat, store
 
-TERMS = 4  # the most coordinates in a direction; dense directions cost two points on series
+TERMS = 4  # coordinates in a direction; dense ones are slower, and less accurate on series
 _RUN = 128  # points at a time, which stay in the first cache
 _FAR = 1e30  # spreads; farther points would overflow single precision
 
