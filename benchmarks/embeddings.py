@@ -12,7 +12,7 @@ from harness import duration, features_and_time, header, print_tables, row, time
 from scipy import sparse
 from sklearn.cluster import KMeans
 from sklearn.linear_model import RidgeClassifierCV, RidgeCV
-from sklearn.model_selection import GroupKFold, StratifiedKFold, cross_val_score
+from sklearn.model_selection import GroupKFold, RepeatedStratifiedKFold, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, normalize
@@ -21,7 +21,7 @@ from threadpoolctl import threadpool_limits
 
 import skot
 
-FOLDS = StratifiedKFold(10, shuffle=True, random_state=1)  # defaults were chosen with seed 0
+FOLDS = RepeatedStratifiedKFold(n_splits=10, n_repeats=3, random_state=1)
 
 
 def cross_validated(X, y, *steps):

@@ -1,5 +1,6 @@
 """Samples as vectors, by their mass below thresholds along many directions."""
 
+import math
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import KW_ONLY
@@ -91,7 +92,7 @@ class SlicedOTEmbedding(TransformerMixin, Estimator):
         """Choose the thresholds from the samples ``X``. ``y`` is ignored."""
         samples = self._fit_slices(X)
         total = sum(shares.sum(axis=0) for _, shares in self._shares(samples))
-        self.mean_: Floats = total / np.count_nonzero(np.diff(samples.indptr))
+        self.mean_: Any = total / np.count_nonzero(np.diff(samples.indptr))
         return self
 
     @fitting
@@ -170,13 +171,13 @@ class SlicedOTEmbedding(TransformerMixin, Estimator):
         return Samples(clouds.points, clouds.weights, clouds.indptr)
 
     def _shares(self, samples: Samples) -> Iterator[tuple[range, Floats]]:
-        tiles = samples.tiles(_TILE_FLOATS // np.prod(self._shape))
+        tiles = samples.tiles(_TILE_FLOATS // math.prod(self._shape))
         job = self._fitted[0], samples, self._shape
         with closing(Runner.of(self).map(_share_tile, job, tiles, len(tiles))) as results:
             yield from zip(tiles, results, strict=True)
 
     def _embed(self, samples: Samples, mean: Floats | float) -> Floats:
-        shape = samples.n_samples, int(np.prod(self._shape))
+        shape = samples.n_samples, math.prod(self._shape)
         require_memory(
             shape[0] * shape[1], "The embedding", "Lower n_directions, or work in batches."
         )

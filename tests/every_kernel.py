@@ -43,6 +43,10 @@ for n_bins in (2, 3, 4, 5, 7, 8, 9, 63, 130):
         )
     skot.ImageClouds().fit_transform(rng.random((3, n_bins, 5)))
     skot.LinearOTEmbedding(n_bins).fit_transform(skot.SeriesClouds().fit_transform(X))
+    described = skot.SeriesClouds(n_scales=3, n_components=n_bins).fit_transform(X)
+    for data, support in ((X, points), (described, None)):
+        sliced = skot.SlicedOTEmbedding(n_bins, n_bins, support=support).fit(data)
+        sliced.point_scores(data, np.ones(n_bins**2))
     skot.OTKMedoids(3, support=points).fit(X)
     skot.barycenter(X, support=points)
     skot.pairwise_distances(X[:, :1] + 1, support=points[:1], reg=0.3)

@@ -59,6 +59,13 @@ def fitted():
     images = rng.random((6, 4, 4, 3))
     yield "images", skot.ImageClouds(center=True).fit(images), images
     yield "series", skot.SeriesClouds().fit(X), new
+    yield "series_at_scales", skot.SeriesClouds(n_scales=2).fit(X), new
+    graphs = [
+        (1 - np.eye(4), [(size, "ab"[k]) for size in row]) for row, k in zip(X, y, strict=True)
+    ]
+    yield "graphs", skot.GraphClouds(1).fit(graphs), graphs
+    yield "sliced", skot.SlicedOTEmbedding(3, support="clouds").fit(clouds), clouds
+    yield "sliced_of_bins", skot.SlicedOTEmbedding(3, support=[3, 0, 1, 7]).fit(X), new
     yield "cloud_transformer", skot.CloudTransformer(center=True).fit(clouds), clouds
     yield "embedding", skot.LinearOTEmbedding(3, support="clouds", reg=0.1).fit(clouds), clouds
     yield "embedding_of_bins", skot.LinearOTEmbedding(3, cost=X[:4]).fit(X), new

@@ -30,6 +30,7 @@ DISTANCE_ESTIMATORS = [
 ]
 ESTIMATORS = [
     *DISTANCE_ESTIMATORS,
+    skot.SlicedOTEmbedding(20),
     skot.OTDomainAdapter(),
     skot.WassersteinLossClassifier(),
     skot.OTNearestCentroid(),
@@ -42,6 +43,7 @@ ESTIMATORS = [
     skot.SinkhornDistanceTransformer(n_landmarks=3, max_iter=3, tol=0),
 ]
 TRANSFORMERS = [
+    skot.SlicedOTEmbedding(20),
     skot.LinearOTEmbedding(),
     skot.SinkhornDistanceTransformer(),
     skot.OTDomainAdapter(),

@@ -34,6 +34,7 @@ CASES = [
         (pd.DataFrame(ROWS).add_prefix("bin"), model)
         for model in (
             skot.LinearOTEmbedding(2, **GRID),
+            skot.SlicedOTEmbedding(2, **GRID),
             skot.SinkhornDistanceTransformer(**GRID),
             skot.OTKMeans(2, n_init=1, **GRID),
             skot.OTKMedoids(2, **GRID),
@@ -51,6 +52,11 @@ CASES = [
             (KEYED, skot.GroundMetricLearner(max_rounds=1), skot.SinkhornDistanceTransformer()),
             (list(ROWS.reshape(N, 4, 4)), skot.ImageClouds(), skot.OTKMeans(2, n_init=1)),
             (list(ROWS), skot.SeriesClouds(), EMBED),
+            (
+                [np.ones((k, k)) for k in range(2, N + 2)],
+                skot.GraphClouds(),
+                skot.SlicedOTEmbedding(2),
+            ),
         )
     ),
 ]

@@ -33,7 +33,7 @@ class Graphs(NamedTuple):
         parts = []
         for k, (own, size) in enumerate(zip(self.attributes, self.sizes, strict=True)):
             try:
-                parts.append(np.asarray(own[name], np.float64).reshape(size, -1))
+                parts.append(np.array(list(own[name]), np.float64).reshape(size, -1))
                 is_sound = np.isfinite(parts[k]).all() and parts[k].shape[1] == parts[0].shape[1]
             except KeyError, TypeError, ValueError:
                 is_sound = False

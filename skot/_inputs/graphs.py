@@ -51,7 +51,8 @@ def read_edges(graph: Any, name: str, weight: Any = "weight") -> Edges:
             f"{name} must be undirected, but an edge has another length on the way back."
         )
     lengths = lengths[is_new] if weight is not None else np.ones(is_new.sum())
-    return Edges(n_nodes, *np.divmod(keys[is_new], max(n_nodes, 1)), lengths)
+    first, second = np.divmod(keys[is_new], max(n_nodes, 1))
+    return Edges(n_nodes, first, second, lengths)
 
 
 def _networkx_edges(graph: Any, name: str, weight: Any) -> tuple[int, Ints, Ints, Floats]:
@@ -64,7 +65,7 @@ def _networkx_edges(graph: Any, name: str, weight: Any) -> tuple[int, Ints, Ints
 def _matrix_edges(graph: Any, name: str) -> tuple[int, Ints, Ints, Floats]:
     if is_reordering(index_of(graph), header_of(graph)):
         raise ValueError(f"{name} lists its rows and its columns in different orders. Reindex it.")
-    matrix = readable(graph) if sparse.issparse(graph) else as_floats(graph, name)
+    matrix: Any = readable(graph) if sparse.issparse(graph) else as_floats(graph, name)
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
         raise ValueError(
             f"{name} must be a networkx graph or a square matrix of edges, but has shape "

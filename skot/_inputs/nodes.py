@@ -19,7 +19,7 @@ def read_graphs(X: Any, weight: Any) -> tuple[list[Edges], list[Attributes], set
     is_stack = isinstance(samples, np.ndarray) and samples.ndim == 3
     if not (is_list(samples) or is_stack) or not len(samples):
         raise ValueError("X must be a non-empty list of graphs. Pass [graph] for one.")
-    edges, attributes, categories = [], [], set()
+    edges, attributes, categories = [], [], set[Any]()
     for k, sample in enumerate(samples):
         is_pair = isinstance(sample, tuple | list) and len(sample) == 2 and _is_graph(sample[0])
         graph, features = sample if is_pair else (sample, None)
@@ -59,8 +59,9 @@ def _columns(features: Any, categories: set[Any]) -> Attributes:
         if values.ndim == 2 and values.dtype.kind not in "biuf":
             return {f"feature{k}": column for k, column in enumerate(np.array(features, object).T)}
         return {"feature": values}
-    categories |= {name for name, column in columns.items() if kind_of(column) == "other"}
-    return {
-        name: np.where(column.is_null().to_numpy(), None, np.fromiter(column.to_list(), object))
-        for name, column in columns.items()
-    }
+    found = {name: np.fromiter(column.to_list(), object) for name, column in columns.items()}
+    for name, column in columns.items():
+        found[name][column.is_null().to_numpy()] = None
+        if kind_of(column) == "other" and not any(map(np.ndim, found[name][:1])):
+            categories.add(name)
+    return found

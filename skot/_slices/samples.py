@@ -37,7 +37,7 @@ class Samples(NamedTuple):
     def places(self, entries: slice | Ints) -> Floats:
         """Return some entries' points."""
         points = self.points[entries if self.bins is None else self.bins[entries]]
-        return np.require(points, np.float64, "CW")
+        return np.require(points, np.float64, ["C", "W"])
 
     def tiles(self, most_rows: int) -> list[range]:
         """Cut the samples into runs that fit one piece, or hold one sample."""
