@@ -1,9 +1,11 @@
-"""Print accuracies beside plain baselines, for images and documents."""
+"""Print accuracies beside plain baselines, for images, spectra and documents."""
 
+import fields
 import numpy as np
 import pandas as pd
 from harness import header, print_tables, row, timed
 from joblib import Parallel, delayed
+from scipy import ndimage, sparse
 from sklearn.cluster import KMeans
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.metrics import adjusted_rand_score
@@ -103,6 +105,34 @@ def no_support(data):
         )
 
 
+def spectra(data):
+    header("top hit", "cosine", "the field's tool", "plain EMD", "with `max_cost`", "and weights")
+    peaks, is_library, archive = data.peak_lists()
+    y, train, test = archive["compound"], np.flatnonzero(is_library), np.flatnonzero(~is_library)
+
+    def top_hit(X, model):
+        return score((X[train], y[train], X[test], y[test]), model)
+
+    mz, heights = np.vstack(peaks).T
+    binned = sparse.csr_array((np.sqrt(heights), (mz / 0.02).astype(int), archive["offsets"]))
+    plain, weighted = (
+        skot.Clouds(mz[:, None], w, archive["offsets"]) for w in (heights, mz * np.sqrt(heights))
+    )
+    flash = 100 * np.mean(y[train][fields.flash_search(peaks, is_library, archive)()] == y[test])
+    cosine, near = KNeighborsClassifier(1, metric="cosine"), nearest(1, max_cost=0.02)
+    found = [top_hit(binned, cosine), flash, top_hit(plain, nearest(1))]
+    row("MassBank", [*found, top_hit(plain, near), top_hit(weighted, near)])
+
+    archive = data.load("maldi_bacteria")
+    roots, y, mz = np.sqrt(archive["intensity"]), archive["y"], archive["mz"]
+    X = (roots - ndimage.median_filter(roots, (1, 51))).clip(0)
+    train, test = archive["biorep"] == 1, archive["biorep"] != 1
+    print()
+    header("top hit", "cosine", "plain EMD", "`max_cost=10`")
+    models = cosine, nearest(1, support=mz), nearest(1, support=mz, max_cost=10)
+    row("MALDI", [top_hit(X, model) for model in models])
+
+
 def documents(data):
     header(
         "documents",
@@ -186,4 +216,4 @@ def learned(data):
 
 
 if __name__ == "__main__":
-    print_tables(__doc__, images, shifted, documents, no_support, centres, learned)
+    print_tables(__doc__, images, shifted, spectra, documents, no_support, centres, learned)

@@ -58,6 +58,12 @@ class Data:
         whole, ends = whole + whole.T, np.cumsum([0, *np.bincount(archive["graph"])])
         return [(whole[a:b, a:b], labels[a:b]) for a, b in pairwise(ends)], archive["y"]
 
+    def peak_lists(self):
+        """Return MassBank's spectra as positions and heights, and which are the library's."""
+        archive = self.load("massbank")
+        peaks = np.column_stack([archive["mz"], archive["intensity"]]).astype(float)
+        return np.split(peaks, archive["offsets"][1:-1]), archive["lab"] == "Eawag", archive
+
     def documents(self, name):
         """Return training counts, test counts and the archive that holds the rest."""
         archive = self.load({"Twitter": "wmd_twitter", "BBC Sport": "wmd_bbcsport"}[name])

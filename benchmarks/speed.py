@@ -5,6 +5,7 @@ import warnings
 
 import averages
 import described
+import fields
 import harness
 import matrices
 import problems
@@ -18,6 +19,7 @@ GROUPS = {
     "matrices": matrices,
     "searches": searches,
     "unequal": unequal,
+    "fields": fields,
     "described": described,
     "averages": averages,
     "problems": problems,

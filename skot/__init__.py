@@ -9,6 +9,7 @@ from skot.costs import Periodic
 from skot.descriptions import ImageClouds, SeriesClouds
 from skot.discriminant import WassersteinDiscriminantAnalysis
 from skot.embedding import LinearOTEmbedding
+from skot.geodesic import Geodesic
 from skot.graph import OTKNeighborsTransformer
 from skot.graphs import GraphClouds
 from skot.linear_model import WassersteinLossClassifier
@@ -29,6 +30,7 @@ __all__ = [
     "Cloud",
     "CloudTransformer",
     "Clouds",
+    "Geodesic",
     "GraphClouds",
     "GroundMetricLearner",
     "History",

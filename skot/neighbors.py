@@ -44,15 +44,19 @@ class _VotingNeighbors(NeighborsBase):
         return check_array(y, ensure_2d=False, dtype=dtype, copy=True, input_name="y")
 
     def _votes(self, X: Any) -> tuple[Ints, Floats, Flags]:
-        """Return the neighbours, their weights, and which queries are all zero."""
+        """Return the neighbours, their weights, and which queries say nothing."""
         _check_weights(self.weights, "weights")
         distances, indices, empty = self._nearest(X)
+        # Rows with nothing in reach all tie, and only their order made these few the neighbours.
+        is_precomputed = self.effective_metric_ == "precomputed"
+        is_near = distances < (np.inf if is_precomputed else self._fitted.space.metric.farthest)
+        empty = empty | ~is_near[:, 0]
         weights = np.ones_like(distances)
         if callable(self.weights):
             with np.errstate(divide="ignore"):
                 weights = np.array(self.weights(distances), np.float64)
             if weights.shape == distances.shape:
-                weights[empty] = 1.0
+                weights[~is_near], weights[empty] = 0.0, 1.0
                 decided = np.isposinf(weights).any(axis=1)
                 weights[decided] = np.isposinf(weights[decided])
             if (
@@ -67,7 +71,7 @@ class _VotingNeighbors(NeighborsBase):
         elif self.weights == "distance":
             # Relative to the nearest, nothing overflows and exact matches take the whole vote.
             np.divide(distances[:, :1], distances, out=weights, where=distances > 0)
-        return indices, weights, empty
+        return indices, weights * (is_near | empty[:, None]), empty
 
 
 def _shares(codes: Ints, indices: Ints, weights: Floats, empty: Flags) -> Floats:
@@ -129,7 +133,8 @@ class OTKNeighborsClassifier(ClassifierMixin, MultiOutputMixin, _VotingNeighbors
     def predict_proba(self, X: Any) -> Any:
         """Return each class's share of the vote, in a list if ``y`` has several columns.
 
-        An all-zero row gets the training shares.
+        An all-zero row gets the training shares, and so does one that has nothing within
+        ``max_cost`` of any training row.
         """
         votes = self._votes(X)
         if self._labels_.ndim == 1:

@@ -31,7 +31,7 @@ LAYERS = [
     ["_means"],
     ["_learning"],
     ["_space"],
-    ["_inputs", "cloud", "costs", "regularizers"],
+    ["_inputs", "cloud", "costs", "geodesic", "regularizers"],
     ["_engine", "_adaptation", "_descriptions", "_slices"],
     ["_bounds"],
     ["_metrics"],

@@ -10,10 +10,11 @@ from skot._space.parameters import JobParameters
 
 _SECTIONS = {
     "distance_parameters": """\
-support : {"line", "grid", "clouds"}, tuple or array-like, default=None
+support : {"line", "grid", "clouds"}, tuple, array-like or Geodesic, default=None
     Where the bins are. ``"line"``: at 0, 1, 2 and so on. A shape such as ``(8, 8)``: on
     a unit grid. ``"grid"``: the same, with the shape of the samples. An array of shape
-    (n_bins, dim) or (n_bins,): at these coordinates. ``"clouds"``: each sample is its own
+    (n_bins, dim) or (n_bins,): at these coordinates. A `Geodesic`: on a graph's nodes.
+    ``"clouds"``: each sample is its own
     (n_points, dim) array or `Cloud`. `Cloud` samples and a cost matrix need none.
     Otherwise None makes an estimator place the bins from its training rows, and is an
     error in a function.

@@ -8,6 +8,7 @@ from skot._bounds.divergence import DivergenceIndex
 from skot._bounds.documents import DocumentIndex
 from skot._bounds.potentials import PotentialIndex
 from skot._bounds.projections import LineIndex
+from skot._bounds.reach import ReachIndex
 from skot._geometry import PointGeometry
 from skot._metrics import Metric, Prepared
 
@@ -37,4 +38,14 @@ def _exact_index(metric: Any, train: Prepared) -> Index:
     return PotentialIndex(metric, exact, train, tol)
 
 
-_INDEXES: dict[str, Any] = {"exact": _exact_index, "line": LineIndex, "divergence": DivergenceIndex}
+def _partial_index(metric: Any, train: Prepared) -> Index:
+    return ReachIndex.where_useful(metric, train) or _exact_index(metric, train)
+
+
+_INDEXES: dict[str, Any] = {
+    "exact": _exact_index,
+    "reach": ReachIndex.where_useful,
+    "partial": _partial_index,
+    "line": LineIndex,
+    "divergence": DivergenceIndex,
+}

@@ -15,7 +15,7 @@ from skot._core.lanes import SINGLE_WIDTH, fma, load, smallest, splat, sqrt, sto
 from skot._core.measures import Measures
 from skot._core.units import power_of_two
 from skot._geometry import PointGeometry
-from skot._geometry.points import select
+from skot._geometry.base import select
 from skot._metrics.emd import EMD
 
 _ARCS_AT_ONCE = 2**20

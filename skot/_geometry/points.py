@@ -1,43 +1,27 @@
 """Geometries given by coordinates: lines, grids, embeddings and clouds."""
 
 import math
-from collections.abc import Iterator
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
-from skot._core.arrays import Floats, Indices, Ints
-from skot._core.blocks import Block, Side
+from skot._core.arrays import Floats, Indices
 from skot._core.measures import Measures
-from skot._geometry.base import Geometry, Patch
+from skot._geometry.base import (
+    MOST_ARCS,
+    MOST_BINS_IN_MATRIX,
+    Geometry,
+    spread_ranks,
+)
 from skot._geometry.ground import Cost, GroundCost, raise_to, safe_unit
 from skot._geometry.kernels import StreamedKernel
 from skot._geometry.large.costs import MOST_CELL_DIMENSIONS, PointCosts
 from skot._geometry.large.norms import Norm
 
-MOST_ARCS = 2**27  # in one pair: a gibibyte of costs
-_MOST_BINS_IN_MATRIX = 1024
-_BLOCK_ARCS = 2**22
 _COORDINATES_AT_ONCE = 2**17
 _MOST_SCAN_STEPS = 2**31
 _MOST_STEPS_IN_A_PASS = 2**40  # half a minute, and a solve takes ten or twenty
-_SAMPLE_SIZE = 512
-_GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
-
-
-class Selection(NamedTuple):
-    """Some rows, renumbered to use only the bins that they fill."""
-
-    bins: Indices
-    side: Side
-
-
-def select(measures: Measures, rows: Ints) -> Selection:
-    """Cut ``rows`` out of ``measures``."""
-    indptr, entries = measures.entries(rows)
-    bins, slots = np.unique(measures.bins[entries], return_inverse=True)
-    return Selection(bins, Side(indptr, slots.astype(np.uint32), measures.weights[entries], 1))
 
 
 def _corners(points: Floats) -> Floats:
@@ -61,6 +45,7 @@ class PointGeometry(Geometry):
     ) -> None:
         self.points, self.p, self.shape, self.n_bins = points, p, shape, len(points)
         self.ground, self.most_arcs = GroundCost(cost, points), MOST_ARCS
+        self.steps_per_cost = points.shape[1]
         self._corners, self.is_euclidean = _corners(points), self.ground.is_euclidean
         ends = self._corners if self.ground.degree else points[:8]
         embedded = self.ground.embed(ends)
@@ -117,22 +102,16 @@ class PointGeometry(Geometry):
             return cost
         return raise_to(cost if self._cost_unit == 1.0 else cost / self._cost_unit, self.p)
 
-    def costs_to(self, points: Floats) -> Iterator[Floats]:
-        """Yield the costs from all bins to ``points``, a bounded number of columns at a time."""
-        step = max(1, _BLOCK_ARCS // self.n_bins)
-        for start in range(0, len(points), step):
-            yield self.costs(self.points, points[start : start + step])
-
     @cached_property
     def matrix(self) -> Floats | None:
-        return self.costs(self.points, self.points) if self.n_bins <= _MOST_BINS_IN_MATRIX else None
+        return self.costs(self.points, self.points) if self.n_bins <= MOST_BINS_IN_MATRIX else None
 
     @cached_property
     def typical_costs(self) -> Floats:
-        if self.n_bins <= _MOST_BINS_IN_MATRIX:
+        if self.n_bins <= MOST_BINS_IN_MATRIX:
             return self.costs(self.points, self.points) if self.matrix is None else self.matrix
-        # Ranks ignore the points' order, unit and origin; golden steps avoid a grid's period.
-        ranks = (np.arange(_SAMPLE_SIZE) * _GOLDEN_RATIO % 1 * self.n_bins).astype(np.int64)
+        # Ranks ignore the points' order, unit and origin.
+        ranks = spread_ranks(self.n_bins)
         tie_break = self.points @ np.cos(np.arange(self.points.shape[1], dtype=self.points.dtype))
         sample = self.points[np.lexsort([tie_break, *self.points[:, 2::-1].T])[ranks]]
         return self.costs(sample, sample)
@@ -157,7 +136,7 @@ class PointGeometry(Geometry):
                 f"this cost among {self.n_bins:,} points. Drop such rows, or use a norm or "
                 "'cosine'."
             )
-        return max(float(cost.max()) for cost in self.costs_to(self.points))
+        return max(float(cost.max()) for cost in self.costs_to(np.arange(self.n_bins)))
 
     def cost_ceiling(self, X: Measures) -> float:
         if self.matrix is not None:
@@ -246,55 +225,26 @@ class PointGeometry(Geometry):
         self._box_cost(np.vstack([_corners(self.places(X, rows)), _corners(self.places(Y, cols))]))
         return PointCosts(self.norm, self.coordinates(X, rows), self.coordinates(Y, cols))
 
-    def block(
-        self, X: Measures, left: Selection, Y: Measures, right: Selection, backwards: bool = False
-    ) -> Block:
-        """Return the block between two selections; ``backwards``, for mass that moves left."""
-        m, n = len(left.bins), len(right.bins)
-        if m * n > MOST_ARCS:
-            raise ValueError(
-                f"Rows with {m:,} and {n:,} non-empty bins need {m * n / 2**27:.1f} GiB for their "
-                "costs alone, past the limit of 1 GiB. Use fewer bins or metric='sliced'. Sinkhorn "
-                "distances with the entropy have no such limit, nor have exact ones under a "
-                "Euclidean or cityblock cost."
-            )
-        cost, twin = np.empty((m, n)), np.full(m, n, np.uint32)
+    def costs_between(self, rows: Any, columns: Any) -> Floats:
+        if self.matrix is not None:
+            return super().costs_between(rows, columns)
+        return self.costs(self.points[rows], self.points[columns])
+
+    def block_costs(
+        self, X: Measures, rows: Indices, Y: Measures, cols: Indices, backwards: bool
+    ) -> Floats:
+        cost = np.empty((m := len(rows), n := len(cols)))
         step = 1 + _COORDINATES_AT_ONCE // self.points.shape[1]
         for j in range(0, n, step):
-            y = self.places(Y, right.bins[j : j + step])
+            y = self.places(Y, cols[j : j + step])
             height = min(step, 1 + _COORDINATES_AT_ONCE // len(y))
             for i in range(0, m, height):
-                x = self.places(X, left.bins[i : i + height])
+                x = self.places(X, rows[i : i + height])
                 turned = backwards and not self.is_symmetric
                 cost[i : i + height, j : j + step] = (
                     self.costs(y, x).T if turned else self.costs(x, y)
                 )
-        if self.shares_bins and self.is_metric:
-            _, rows, cols = np.intersect1d(left.bins, right.bins, True, return_indices=True)
-            twin[rows] = cols
-        return Block(cost.ravel(), twin, left.side._replace(stride=n), right.side)
-
-    def patches(self, X: Measures, Y: Measures, i: Ints, j: Ints) -> Iterator[Patch]:
-        if self.matrix is not None:
-            yield from super().patches(X, Y, i, j)
-            return
-        pending = [np.arange(len(i))]
-        while pending:
-            index = pending.pop()
-            x_rows, x_index = np.unique(i[index], return_inverse=True)
-            y_rows, y_index = np.unique(j[index], return_inverse=True)
-            left, right = select(X, x_rows), select(Y, y_rows)
-            needed = int(X.sizes[i[index]] @ Y.sizes[j[index]])
-            # Halving a block costs about as much as this many wasted arcs.
-            affordable = min(1.5 * needed + 2**19 / (8 + self.points.shape[1]), _BLOCK_ARCS)
-            if len(left.bins) * len(right.bins) <= affordable or len(x_rows) == len(y_rows) == 1:
-                yield Patch(index, self.block(X, left, Y, right), x_index, y_index, right.bins)
-                continue
-            if len(y_rows) == 1 or (len(x_rows) > 1 and len(left.bins) >= len(right.bins)):
-                first_half = x_index < len(x_rows) // 2
-            else:
-                first_half = y_index < len(y_rows) // 2
-            pending += [index[first_half], index[~first_half]]
+        return cost
 
 
 def require_euclidean(geometry: Geometry, metric: str) -> PointGeometry:

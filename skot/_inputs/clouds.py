@@ -129,7 +129,7 @@ def shared_columns(samples: Any, kind: str) -> Labels | None:
 def _check_values(clouds: Clouds, may_be_empty: bool) -> None:
     """Check all clouds at once, and name the first that is at fault."""
     if not ((sizes := clouds.sizes).all() or may_be_empty):
-        raise ValueError(f"Cloud {sizes.argmin()} is empty: a cloud needs at least one point.")
+        raise ValueError(f"Cloud {sizes.argmin()} is empty, which only max_cost allows.")
     if not np.isfinite([clouds.points.min(initial=0), clouds.points.max(initial=0)]).all():
         point = np.isfinite(clouds.points).all(axis=1).argmin()
         fault = "NaN" if np.isnan(clouds.points[point]).any() else "infinity"

@@ -13,6 +13,7 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import check_non_negative
 
 from skot._geometry.ground import cost_name
+from skot._inputs.graphs import is_networkx
 from skot._inputs.labels import (
     Labels,
     header_of,
@@ -24,6 +25,7 @@ from skot._inputs.labels import (
 from skot._inputs.tables import as_samples, frame_of, numeric, require_array_like, table_or_series
 from skot.cloud import Cloud, Clouds
 from skot.costs import Periodic, plain_periodic
+from skot.geodesic import Geodesic
 
 SUPPORT_CHOICES = (
     "support='line' for bins on a line, a shape such as (8, 8) for flattened images, 'grid' "
@@ -40,10 +42,21 @@ def is_named(value: Any, name: str) -> bool:
     return isinstance(value, str) and value == name
 
 
+def _refuse_graph(value: Any, name: str) -> None:
+    if sparse.issparse(value) or is_networkx(value) or isinstance(value, Geodesic):
+        raise ValueError(
+            f"{name} cannot be a {type(value).__name__}. For shortest paths in a graph, pass "
+            "support=skot.Geodesic(graph). A dense copy would make its missing edges free."
+        )
+
+
 def check_support(support: Any) -> Any:
-    """Return ``support`` as None, a name, a shape, or an ``(n_bins, dim)`` array."""
+    """Return ``support`` as None, a name, a shape, a `Geodesic`, or an ``(n_bins, dim)`` array."""
     if support is None or any(is_named(support, name) for name in ("line", "grid", "clouds")):
         return support
+    if isinstance(support, Geodesic):
+        return support
+    _refuse_graph(support, "support")
     if isinstance(support, tuple) and support and all(isinstance(n, Integral) for n in support):
         if min(support) < 1:
             raise ValueError(f"support={support} is a shape, so its sides must be positive.")
@@ -54,7 +67,7 @@ def check_support(support: Any) -> Any:
             "use support=list(vectors.values()) with CountVectorizer(vocabulary=list(vectors))."
         )
     support = numeric(support, "support")
-    if sparse.issparse(support) or np.ndim(support) not in (1, 2):
+    if np.ndim(support) not in (1, 2):
         raise ValueError(f"support={reprlib.repr(support)} is not valid. Use {SUPPORT_CHOICES}.")
     points = check_array(
         support, ensure_2d=False, dtype=[np.float64, np.float32], input_name="support"
@@ -73,8 +86,9 @@ def check_cost(cost: Any) -> Any:
         return plain_periodic(cost)
     if isinstance(cost, str) or callable(cost):
         return cost_name(cost) or cost
+    _refuse_graph(cost, "cost")
     cost = numeric(cost, "cost")
-    if sparse.issparse(cost) or np.ndim(cost) != 2 or np.shape(cost)[0] != np.shape(cost)[1]:
+    if np.ndim(cost) != 2 or np.shape(cost)[0] != np.shape(cost)[1]:
         raise ValueError(
             "cost must be a name, a callable, a Periodic or a dense (n_bins, n_bins) matrix, not "
             f"{type(cost).__name__} of shape {np.shape(cost)}."

@@ -11,6 +11,7 @@ from sklearn.cluster import kmeans_plusplus
 from skot._core.arrays import Flags, Floats, Ints
 from skot._core.measures import Measures
 from skot._geometry import Geometry, PointGeometry
+from skot._geometry.base import spread_ranks
 from skot._geometry.curved import moves_between, off_the_sphere, on_the_sphere, wrapped
 from skot._geometry.euclidean import nearest_points
 from skot._metrics import PlanMetric, Tally, require_plans
@@ -24,15 +25,14 @@ _MOST_AXES = 64  # for a cost matrix
 
 
 def with_coordinates(space: Space) -> Space:
-    """Return the space, or for a cost matrix, one whose squared distances are nearest its costs.
+    """Return the space, or without coordinates, one whose squared distances are nearest its costs.
 
     That is classical scaling, which is exact if the costs are squared Euclidean distances.
     """
     geometry = space.geometry
     if isinstance(geometry, PointGeometry):
         return space
-    assert geometry.matrix is not None
-    costs, allowed = geometry.matrix, geometry.is_ordinary
+    costs, allowed = geometry.typical_costs, geometry.is_ordinary
     if not allowed.all():  # a forbidden route is as long as the shortest way round it
         ways = (
             shortest_path(csgraph_from_dense(np.where(allowed, np.sqrt(costs), np.inf), np.inf))
@@ -47,7 +47,14 @@ def with_coordinates(space: Space) -> Space:
     n = len(inner)
     values, axes = linalg.eigh(inner, subset_by_index=(max(0, n - _MOST_AXES), n - 1))
     kept = max(1, np.count_nonzero(values > 1e-10 * values[-1]))
-    points = (axes * np.sqrt(values.clip(0)))[:, ::-1][:, :kept] * geometry.unit ** (geometry.p / 2)
+    axes, roots = axes[:, ::-1][:, :kept], np.sqrt(values.clip(0))[::-1][:kept]
+    points = axes * roots
+    if (
+        geometry.matrix is None
+    ):  # place all bins by their costs to a sample (de Silva and Tenenbaum)
+        others = np.hstack(list(geometry.costs_to(spread_ranks(geometry.n_bins))))
+        points = (costs.mean(axis=0) - others.clip(max=costs.max())) @ (axes / (2 * roots + 1e-300))
+    points *= geometry.unit ** (geometry.p / 2)
     # A second axis keeps the bins in their order, which a line would sort.
     points = np.pad(points, ((0, 0), (0, kept == 1)))
     max_cost = space.parameters.max_cost and space.parameters.max_cost ** (geometry.p / 2)

@@ -54,7 +54,7 @@ def whole_costs(geometry: Any) -> Floats:
             f"This barycentre needs at most {MOST_WHOLE_BINS:,} bins, or a grid with p=2 and no "
             "max_cost. Use metric='auto' without max_cost, or give the samples as clouds."
         )
-    return geometry.costs(geometry.points, geometry.points)
+    return geometry.costs_between(*[np.arange(geometry.n_bins)] * 2)
 
 
 def weighted_median(values: Any, weights: Floats) -> float:

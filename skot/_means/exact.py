@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from skot._core.arrays import Floats, Indices, Ints
+from skot._core.arrays import Floats, Ints
 from skot._core.blocks import with_spare_bins
 from skot._core.measures import Measures, pack_rows
 from skot._geometry.euclidean import nearest_points
@@ -46,19 +46,13 @@ class ExactMean(Averager):
             contest.offer(found)
         return contest.best if self.is_rough else contest.against_samples(improve)
 
-    def _costs(self, rows: Ints | Indices, columns: Ints) -> Floats:
-        geometry = self.geometry
-        if geometry.matrix is not None:
-            return geometry.matrix[np.ix_(rows, columns)]
-        return geometry.costs(geometry.points[rows], geometry.points[columns])
-
     def _by_linear_program(self, rows: Measures, weights: Floats) -> Measures:
         if (size := len(rows.bins) * self.geometry.n_bins) > _MOST_UNKNOWNS:
             raise ValueError(
                 f"An exact barycentre here has {size:,} unknowns, past the limit of "
                 f"{_MOST_UNKNOWNS:,}. Use metric='auto' or 'sinkhorn_divergence'."
             )
-        costs = self._costs(rows.bins, np.arange(self.geometry.n_bins))
+        costs = self.geometry.costs_between(rows.bins, np.arange(self.geometry.n_bins))
         unit = self.geometry.mean_cost or 1.0
         return pack_rows(by_linear_program(rows.side, weights, costs, unit)[None])
 
@@ -72,7 +66,7 @@ class ExactMean(Averager):
             return centre
         priority[centre.bins] = np.inf
         columns = np.sort(np.argsort(-priority, kind="stable")[:room])
-        table = slots, self._costs(used, columns), columns.searchsorted(centre.bins)
+        table = slots, self.geometry.costs_between(used, columns), columns.searchsorted(centre.bins)
         masses = np.zeros((1, len(plain)))
         masses[0, columns] = better_masses(
             self.metric, rows, weights, centre, table, self.runner, self.is_rough

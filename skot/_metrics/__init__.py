@@ -1,8 +1,9 @@
 """Metrics: one small object each, which gives values, potentials and plans for pairs."""
 
 from collections.abc import Callable
+from typing import cast
 
-from skot._geometry import Geometry, PointGeometry
+from skot._geometry import Geometry, GraphGeometry, PointGeometry
 from skot._metrics.base import Metric, Options, PlanMetric, Prepared, Tally
 from skot._metrics.divergence import SinkhornDivergence
 from skot._metrics.emd import EMD
@@ -11,6 +12,7 @@ from skot._metrics.line import LineEMD
 from skot._metrics.one_axis import OneAxis
 from skot._metrics.sinkhorn import Sinkhorn
 from skot._metrics.sliced import Sliced
+from skot._metrics.tree import TreeEMD
 
 
 def make_emd(geometry: Geometry, options: Options) -> Metric:
@@ -19,9 +21,11 @@ def make_emd(geometry: Geometry, options: Options) -> Metric:
         is_partial = options.max_cost is not None
         if geometry.is_convex_line and not is_partial:
             return LineEMD(geometry, options)
-        is_plain_line = geometry.is_convex_line and geometry.power == 1
-        if is_plain_line if is_partial else geometry.circumference:
+        if geometry.is_convex_line if is_partial else geometry.circumference:
             return OneAxis(geometry, options)
+    is_tree = isinstance(geometry, GraphGeometry) and geometry.is_forest
+    if is_tree and geometry.p == 1 and options.max_cost is None:
+        return TreeEMD(cast(GraphGeometry, geometry), options)
     return EMD(geometry, options)
 
 

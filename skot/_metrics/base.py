@@ -101,6 +101,11 @@ class Metric(ABC):
         return None
 
     @property
+    def farthest(self) -> float:
+        """The distance between all rows that have nothing in common, if they have the same."""
+        return math.inf
+
+    @property
     def is_symmetric(self) -> bool:
         """Whether swapping two rows leaves their distance as it is."""
         return self.geometry.is_symmetric
@@ -127,7 +132,8 @@ class Metric(ABC):
         is_filled = X.measures.sizes[i] + Y.measures.sizes[j] > 0
         if self.keeps_totals:
             return self.loss_cost * (X.measures.totals[i] + Y.measures.totals[j])
-        return np.where(is_filled, min(self.geometry.largest_cost or 1.0, 2 * self.loss_cost), 0.0)
+        largest = (self.geometry.largest_cost or 1.0) if self.geometry.shares_bins else math.inf
+        return np.where(is_filled, min(largest, 2 * self.loss_cost), 0.0)
 
     def distances(self, X: Prepared, Y: Prepared, i: Ints, j: Ints) -> tuple[Floats, Tally]:
         """Return the distances between the rows ``X[i[k]]`` and ``Y[j[k]]``."""

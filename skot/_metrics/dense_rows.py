@@ -5,7 +5,7 @@ import numpy as np
 from skot._core.arrays import Flags, Floats, Ints
 from skot._core.devices import Device
 from skot._core.measures import Measures
-from skot._geometry import Geometry, PointGeometry
+from skot._geometry import Geometry
 from skot._geometry.kernels import MatrixKernel
 from skot._solvers.entropic.operators import solve_by_products, solve_in_logs
 from skot._solvers.entropic.settings import Method, Settings
@@ -44,8 +44,7 @@ class DenseRows:
                     f"device={device.name!r} needs rows that share at most {_MOST_DEVICE_BINS} "
                     "bins, or a grid with a separable cost. Use device='cpu'."
                 )
-            assert isinstance(geometry, PointGeometry)
-            matrix = geometry.costs(geometry.points, geometry.points)
+            matrix = geometry.costs_between(*[np.arange(geometry.n_bins)] * 2)
         return (
             cls([matrix], geometry, settings, device)
             if settings.products_can_converge(None)

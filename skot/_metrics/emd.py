@@ -18,6 +18,7 @@ from skot._solvers.exact.pairs import MOST_DENSE_SIZE, dense_size, exact_pairs
 from skot._solvers.multiscale.pairs import Row, solve_large
 from skot._solvers.problem import Arcs, Pairs, Results, new_arcs, new_results
 
+_ROUNDING = 1e-13
 DENSE_SIZE_PER_AXIS = 1200  # with few axes, solving by levels pays sooner than on a matrix
 
 
@@ -53,7 +54,20 @@ class EMD(PlanMetric):
         return "partial" if self.is_partial else "exact"
 
     def bounds(self, sizes: Ints) -> str | None:
-        return "exact"
+        if self.geometry.matrix is None and not isinstance(self.geometry, PointGeometry):
+            return None
+        return "partial" if self.is_partial else "exact"
+
+    @property
+    def farthest(self) -> float:
+        if self.keeps_totals or not self.is_partial:
+            return np.inf
+        return float(self.geometry.to_distance(np.array([2 * self.loss_cost]))[0])
+
+    def _even_out_ties(self, costs: Floats) -> None:
+        """Give rows that have nothing within ``max_cost`` of each other the very same cost."""
+        if self.is_partial and not self.keeps_totals:
+            costs[costs > 2 * self.loss_cost * (1 - _ROUNDING)] = 2 * self.loss_cost
 
     @property
     def exact(self) -> EMD:
@@ -139,6 +153,7 @@ class EMD(PlanMetric):
             own = new_arcs(len(some), arcs.mass.shape[1])
             out.put(some, exact_pairs(block, pairs, potentials, own))
             arcs.put(some, own)
+        self._even_out_ties(out.values)
         return out
 
     def solve(

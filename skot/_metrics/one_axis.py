@@ -10,6 +10,7 @@ from skot._metrics.base import Prepared
 from skot._metrics.emd import EMD
 from skot._metrics.projections import quantiles
 from skot._solvers.circle import circle_costs
+from skot._solvers.peaks import separate_peaks
 from skot._solvers.problem import Results, new_results
 from skot._solvers.signed import SortedRows, circle_areas, new_difference, partial_areas
 
@@ -17,12 +18,15 @@ _ROUNDING = 2.0**-49  # of a total
 
 
 class OneAxis(EMD):
-    """Values come from sorted rows, and plans from the simplex."""
+    """Values come from sorted rows where they can, and plans from the simplex."""
 
     geometry: PointGeometry
 
-    def bounds(self, sizes: Ints) -> None:
-        return None  # a value takes no longer than a bound
+    def bounds(self, sizes: Ints) -> str | None:
+        # Where there is a formula, a value takes no longer than a bound from duality.
+        if self.geometry.circumference:
+            return None
+        return "reach" if self.geometry.power == 1 else super().bounds(sizes)
 
     def prepare(self, measures: Measures) -> Prepared:
         position, mass = self.geometry.coordinates(measures, measures.bins)[:, 0], measures.weights
@@ -34,6 +38,8 @@ class OneAxis(EMD):
         return Prepared(measures, SortedRows(measures.indptr, position.copy(), mass))
 
     def effort(self, m: float, n: float) -> float:
+        if self.is_partial and self.geometry.power != 1:
+            return super().effort(m, n)
         return 50 + (m + n) * (100 if self.geometry.circumference and self.geometry.p != 1 else 8)
 
     def costs(self, X: Prepared, Y: Prepared, i: Ints, j: Ints) -> Results:
@@ -41,13 +47,20 @@ class OneAxis(EMD):
         for some, sides, rows in ((~swapped, (X, Y), (i, j)), (swapped, (Y, X), (j, i))):
             if some.any():
                 out.values[some] = self._values(*sides, rows[0][some], rows[1][some])
-        check_powers(out.values, self.geometry.p)
+        if (rest := np.flatnonzero(np.isnan(out.values))).size:
+            out.put(rest, super().costs(X, Y, i[rest], j[rest]))
+        self._even_out_ties(check_powers(out.values, self.geometry.p))
         return out
 
     def _values(self, X: Prepared, Y: Prepared, i: Ints, j: Ints) -> Floats:
         period, p, out = self.geometry.circumference, self.geometry.p, np.empty(len(i))
         if period and p != 1:
             circle_costs(X.summary, Y.summary, i, j, period, p, out)
+            return out
+        if not period and self.geometry.power != 1:
+            separate_peaks(
+                X.summary, Y.summary, i, j, float(self.geometry.power), self.loss_cost, out
+            )
             return out
         net = new_difference(int((X.measures.sizes[i] + Y.measures.sizes[j]).max()))
         if period:

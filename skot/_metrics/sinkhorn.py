@@ -81,7 +81,7 @@ class Sinkhorn(PlanMetric):
         if self.unbalanced or self.settings.max_iter:
             return None  # such a plan can cost less than the exact one
         is_quick = self.by_products(sizes.mean(), sizes.mean())
-        return None if is_quick or sizes.max() > _MOST_BINS_TO_SCREEN else "exact"
+        return None if is_quick or sizes.max() > _MOST_BINS_TO_SCREEN else self.exact.bounds(sizes)
 
     @cached_property
     def gradient(self) -> PlanMetric:
@@ -114,13 +114,11 @@ class Sinkhorn(PlanMetric):
         if self.settings.max_iter is None:
             return None
         geometry, known = self.geometry, self._first_potentials
-        if isinstance(geometry, PointGeometry):
-            if not geometry.shares_bins:
-                return None
-            new = columns[np.isnan(known[columns])]
-            if new.size:
-                costs = geometry.costs_to(geometry.points[new])
-                known[new] = np.concatenate([first_potential(c, self.settings.reg) for c in costs])
+        if not geometry.shares_bins:
+            return None
+        if (new := columns[np.isnan(known[columns])]).size:
+            costs = geometry.costs_to(new)
+            known[new] = np.concatenate([first_potential(c, self.settings.reg) for c in costs])
         return known[columns]
 
     def by_products(self, m: Ints | float, n: Ints | float) -> Flags:

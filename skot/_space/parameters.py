@@ -15,6 +15,7 @@ from skot._inputs.declared import checked_values, parameter
 from skot._inputs.rows import SUPPORT_CHOICES, check_cost, check_support, is_named
 from skot._metrics import METRICS
 from skot._space.placement import place_bins
+from skot.geodesic import Geodesic
 from skot.regularizers import check_regularizer
 
 _CHANNEL_COUNTS = (3, 4)  # colour, without and with transparency
@@ -72,6 +73,11 @@ class Parameters(DistanceParameters):
         own._check_unequal_mass()
         return own
 
+    @property
+    def allows_empty_clouds(self) -> bool:
+        """Whether a cloud without mass has a distance that depends on no other."""
+        return bool(self.max_cost) or not self.normalize
+
     def _check_unequal_mass(self) -> None:
         if self.max_cost and self.unbalanced:
             raise ValueError(
@@ -119,6 +125,8 @@ class Parameters(DistanceParameters):
                 X if weights is None else X[check_masses(weights, "sample_weight", X.shape[0]) > 0]
             )
             support = place_bins(pack_rows(counted), shape[0])
+        if isinstance(support, Geodesic) and not is_named(self.cost, "euclidean"):
+            raise ValueError("With a Geodesic, the cost is the shortest path. Leave cost out.")
         if is_named(support, "grid"):
             _check_grid(shape)
         if is_named(support, "line") and sum(side > 1 for side in shape) > 1:
@@ -140,6 +148,9 @@ class Parameters(DistanceParameters):
                 raise ValueError(
                     f"support has shape {support}, but the samples have shape {shape}."
                 )
+        elif isinstance(support, Geodesic):
+            if (n_places := np.size(support.places)) != n_bins:
+                raise ValueError(f"support has {n_places} bins, but the samples have {n_bins}.")
         elif len(support) != n_bins:
             raise ValueError(
                 f"support has {len(support)} points, but the samples have {n_bins} bins. "

@@ -11,7 +11,7 @@ from sklearn.utils import check_array
 from skot._core.arrays import Indices
 from skot._core.devices import find_device
 from skot._core.measures import Measures, pack_clouds, pack_rows
-from skot._geometry import CloudGeometry, Geometry, MatrixGeometry, PointGeometry
+from skot._geometry import CloudGeometry, Geometry, GraphGeometry, MatrixGeometry, PointGeometry
 from skot._inputs.checks import warn
 from skot._inputs.clouds import holds_clouds, read_clouds, require_like
 from skot._inputs.labels import Labels, columns_of, index_of, require_same
@@ -26,6 +26,7 @@ from skot._metrics import METRICS, Options, Tally
 from skot._solvers.convex.regularizers import find_regularizer
 from skot._space.parameters import DistanceParameters, Parameters
 from skot.cloud import Clouds
+from skot.geodesic import Geodesic
 
 FAR_FROM_ALL = "are at 0 from each other, and as far as possible from the rest"
 
@@ -45,6 +46,7 @@ class Space:
     ) -> None:
         self.parameters, self.columns = parameters, columns
         self._column_order = None
+        self._example: Measures | None = None
         support, cost, p = parameters.support, parameters.cost, parameters.p
         self.geometry: Geometry
         if isinstance(cost, np.ndarray):
@@ -57,6 +59,13 @@ class Space:
                 else np.zeros((1, examples.points.shape[1])),
                 cost,
                 p,
+            )
+        elif isinstance(support, Geodesic):
+            # An entropic plan leaks along every route that is not far longer than the others.
+            self.geometry = GraphGeometry(
+                *(support.ends, support.lengths, support.n_nodes, support.places, p),
+                max_cost=parameters.max_cost,
+                remoteness=1.0 if parameters.metric == "emd" else 1000 ** (1 / p),
             )
         elif isinstance(support, tuple):
             points = np.indices(support, dtype=np.float64).reshape(len(support), -1).T
@@ -73,6 +82,15 @@ class Space:
             device=find_device(parameters.device),
         )
         self.metric = METRICS[parameters.metric](self.geometry, self.options)
+        if examples is not None:
+            self._reachable(examples)
+
+    def _reachable(self, rows: Measures) -> Measures:
+        """Compare rows on a graph with the first that had mass."""
+        if isinstance(self.geometry, GraphGeometry) and rows.sizes.any():
+            self._example = self._example or rows.take(np.flatnonzero(rows.sizes)[:1])
+            self.geometry.require_reachable(rows, self._example)
+        return rows
 
     @classmethod
     def from_data(
@@ -86,19 +104,21 @@ class Space:
         """Build the space for ``X``, and read it. Only training rows may place the bins."""
         if is_named(parameters.support, "clouds") or holds_clouds(X):
             checked = Parameters.of(parameters).for_clouds()
-            clouds = read_clouds(X, not checked.normalize)
+            clouds = read_clouds(X, checked.allows_empty_clouds)
             measures = pack_clouds(clouds.points, clouds.weights, clouds.indptr, checked.normalize)
             return cls(checked, measures, clouds.columns), measures
         matrix, shape = read_matrix(X, validate)
         columns = columns_of(X)
         support, cost = for_columns(columns, parameters.support, parameters.cost)
+        if isinstance(support, Geodesic):
+            support = support.for_columns(columns, matrix.shape[1])
         checked = Parameters.of(parameters, support=support, cost=cost)
         check_labels_agree(columns, support, cost)
         checked = checked.for_rows(matrix, shape, may_learn, weights)
         checked.check_shape(shape)
         labels = columns, index_of(support), index_of(cost)
         space = cls(checked, columns=next((x for x in labels if x is not None), None))
-        return space, pack_rows(matrix, space._column_order, checked.normalize)
+        return space, space._reachable(pack_rows(matrix, space._column_order, checked.normalize))
 
     @classmethod
     def for_training(
@@ -155,14 +175,16 @@ class Space:
         normalize = self.parameters.normalize
         if isinstance(self.geometry, CloudGeometry):
             dim = self.geometry.points.shape[1]
-            clouds = require_like(read_clouds(X, not normalize), self.columns, dim)
+            clouds = require_like(
+                read_clouds(X, self.parameters.allows_empty_clouds), self.columns, dim
+            )
             points = clouds.points.reshape(-1, dim)
             self.geometry.ground.check(points)
             return pack_clouds(points, clouds.weights, clouds.indptr, normalize)
         matrix, shape = read_matrix(X, validate)
         require_same(self.columns, columns_of(X))
         self.parameters.check_shape(shape)
-        return pack_rows(matrix, self._column_order, normalize)
+        return self._reachable(pack_rows(matrix, self._column_order, normalize))
 
     def warn_if_stopped(self, tally: Tally) -> None:
         """Count the pairs that ``max_iter`` cut short, unless ``tol=0`` asked for that."""

@@ -16,6 +16,7 @@ from skot._engine.tasks import Runner
 from skot._metrics import Tally
 from skot._space.space import Space
 from skot._stored import first_cache
+from skot.geodesic import Geodesic
 
 FORMAT = 2  # of the keys and the entries; raise it when either changes, or a cached value does
 _FOLDER = f"skot/tiles_{FORMAT}"
@@ -36,6 +37,8 @@ def changed_values(space: Space) -> dict[str, Any]:
         for own in fields(parameters)
         if isinstance(value := getattr(parameters, own.name), np.ndarray) or value != own.default
     }
+    if isinstance(graph := parameters.support, Geodesic):
+        values["support"] = "geodesic", graph.n_nodes, graph.ends, graph.lengths, graph.places
     if callable(parameters.cost):
         if space.geometry.matrix is None:
             raise ValueError(

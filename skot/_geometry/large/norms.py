@@ -46,14 +46,20 @@ def raised(norm: Norm, sums: Any, scratch: Floats) -> Any:
     return load(scratch, 0)
 
 
+@helper
+def cost_between(norm: Norm, x: Floats, y: Floats) -> float:
+    """Return the cost from one point to another."""
+    total = 0.0
+    for d in range(len(x)):
+        gap = x[d] - y[d]
+        total += gap * gap if norm.is_euclidean else abs(gap)
+    return _raised(total, norm.exponent)
+
+
 @kernel
 def paired_costs(
     norm: Norm, x: Floats, rows: Indices, y: Floats, cols: Indices, out: Floats
 ) -> None:
     """Write the cost from each ``x[rows[k]]`` to ``y[cols[k]]``."""
     for k in range(len(out)):
-        total = 0.0
-        for d in range(x.shape[1]):
-            gap = x[rows[k], d] - y[cols[k], d]
-            total += gap * gap if norm.is_euclidean else abs(gap)
-        out[k] = _raised(total, norm.exponent)
+        out[k] = cost_between(norm, x[rows[k]], y[cols[k]])
