@@ -23,6 +23,7 @@ from skot.selection import adaptation_scorer, make_adaptation_pipeline
 from skot.sliced import SlicedOTEmbedding
 from skot.transformer import SinkhornDistanceTransformer
 from skot.transport import History, TransportResult, solve
+from skot.two_sample import TwoSampleResult, two_sample_test
 
 __version__ = "0.3.0.dev0"
 
@@ -49,6 +50,7 @@ __all__ = [
     "SlicedOTEmbedding",
     "TransportResult",
     "Tsallis",
+    "TwoSampleResult",
     "WassersteinDiscriminantAnalysis",
     "WassersteinLossClassifier",
     "adaptation_scorer",
@@ -58,4 +60,5 @@ __all__ = [
     "pairwise_distances",
     "solve",
     "transport_plan",
+    "two_sample_test",
 ]

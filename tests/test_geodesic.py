@@ -63,7 +63,11 @@ def test_graphs_equal_their_matrix_of_paths(rng, most_bins, shape, options):
     graph = with_lengths(shape.copy(), rng)
     X, support = histograms(rng, 12, len(graph), 0.3), Geodesic(graph)
     found = P(X, support=support, **options)
-    assert_allclose(found, P(X, cost=nx.floyd_warshall_numpy(graph), **options), atol=1e-5 if "reg" in options else 1e-12)
+    assert_allclose(
+        found,
+        P(X, cost=nx.floyd_warshall_numpy(graph), **options),
+        atol=1e-5 if "reg" in options else 1e-12,
+    )
     assert_array_equal(P(X[7:8], X[3:4], support=support, **options), found[7, 3])
     search = skot.OTKNeighborsTransformer(3, support=support, **options).fit(X)
     assert_array_equal(search.kneighbors(X)[0], np.sort(found)[:, :3])
@@ -93,7 +97,9 @@ def test_every_estimator_takes_a_graph_and_stores_plain_arrays(rng, most_bins, m
         assert_array_equal(np.diff(pickle.loads(stored).predict(X)) != 0, True)
     else:
         found = pickle.loads(stored).transform(X)
-        distances = P(found) if isinstance(found, skot.Clouds) else abs(found - found[:, None]).sum(2)
+        distances = (
+            P(found) if isinstance(found, skot.Clouds) else abs(found - found[:, None]).sum(2)
+        )
         assert distances[y == 0][:, y == 0].mean() < distances[y == 0][:, y == 1].mean()
 
 
@@ -115,7 +121,9 @@ def test_mass_that_cannot_arrive_raises_unless_it_may_be_lost(most_bins, part):
     balanced, other = [[1, 0, 0, 2, 0, 0], [0, 1, 0, 0, 2, 0]], [[1, 0, 0, 0, 0, 0]]
     assert P(balanced, support=support)[0, 1] == pytest.approx(1)
     assert P(balanced, support=support, reg=1)[0, 1] == pytest.approx(1)
-    model = pickle.loads(pickle.dumps(skot.OTKNeighborsRegressor(1, support=support).fit(balanced, [0, 1])))
+    model = pickle.loads(
+        pickle.dumps(skot.OTKNeighborsRegressor(1, support=support).fit(balanced, [0, 1]))
+    )
     for call in (lambda: P(balanced, other, support=support), lambda: model.predict(other)):
         with pytest.raises(ValueError, match="cannot reach"):
             call()

@@ -14,7 +14,14 @@ from skot._bounds.reach import ReachIndex
 
 def peak_lists(rng, n, dim=1, most=8):
     sizes = rng.integers(1, most, n)
-    return [Cloud(rng.integers(200 if dim == 1 else 15, size=(m, dim)) + rng.choice([0, 0.1, 0.3], (m, dim)), rng.random(m)) for m in sizes]
+    return [
+        Cloud(
+            rng.integers(200 if dim == 1 else 15, size=(m, dim))
+            + rng.choice([0, 0.1, 0.3], (m, dim)),
+            rng.random(m),
+        )
+        for m in sizes
+    ]
 
 
 @settings(deadline=None, derandomize=True, max_examples=60)
@@ -31,17 +38,30 @@ def test_values_on_a_line_match_linear_programming(seed, p, max_cost):
 @pytest.mark.parametrize("normalize", [True, False])
 @pytest.mark.parametrize(
     ("dim", "options"),
-    [(1, {}), (1, {"p": 2}), (1, {"p": 0.5}), (1, {"cost": "sqeuclidean"}), (2, {"p": 3}), (3, {"cost": "cityblock"})],
+    [
+        (1, {}),
+        (1, {"p": 2}),
+        (1, {"p": 0.5}),
+        (1, {"cost": "sqeuclidean"}),
+        (2, {"p": 3}),
+        (3, {"cost": "cityblock"}),
+    ],
 )
 def test_the_search_returns_what_brute_force_does(rng, dim, options, normalize):
     train = [Cloud(np.empty((0, dim))), *peak_lists(rng, 150, dim)]
     queries = [*peak_lists(rng, 30, dim), *train[:3], Cloud(np.full((2, dim), 1e4))]
     options |= {"max_cost": 0.3, "normalize": normalize}
-    fast, brute = (skot.OTKNeighborsTransformer(7, algorithm=a, **options).fit(train) for a in ("auto", "brute"))
+    fast, brute = (
+        skot.OTKNeighborsTransformer(7, algorithm=a, **options).fit(train)
+        for a in ("auto", "brute")
+    )
     assert isinstance(fast._fitted.index, ReachIndex)
     assert_array_equal(fast.kneighbors(queries), brute.kneighbors(queries))
     for radius in (0.25, 0.31):
-        assert not (fast.radius_neighbors_graph(queries, radius) != brute.radius_neighbors_graph(queries, radius)).nnz
+        assert not (
+            fast.radius_neighbors_graph(queries, radius)
+            != brute.radius_neighbors_graph(queries, radius)
+        ).nnz
 
 
 @pytest.mark.parametrize("weights", ["uniform", "distance", np.exp])
@@ -50,5 +70,7 @@ def test_rows_with_nothing_in_reach_have_no_vote(weights, p):
     library = [Cloud([k, k + 0.5], [0.1, 0.7]) for k in range(5)]
     model = skot.OTKNeighborsClassifier(3, weights=weights, max_cost=0.02, p=p)
     with pytest.warns(UserWarning, match="row 2 of X is all zero"):
-        shares = model.fit(library, list("aaaab")).predict_proba([Cloud([4.01, 70]), Cloud([70, 80, 81]), Cloud([], [])])
+        shares = model.fit(library, list("aaaab")).predict_proba(
+            [Cloud([4.01, 70]), Cloud([70, 80, 81]), Cloud([], [])]
+        )
     assert_allclose(shares, [[0, 1], [0.8, 0.2], [0.8, 0.2]])

@@ -1,0 +1,1 @@
+"""A permutation test for two samples, from transport along single columns."""
