@@ -6,6 +6,7 @@ import warnings
 import averages
 import described
 import fields
+import gromov
 import harness
 import matrices
 import problems
@@ -20,6 +21,7 @@ GROUPS = {
     "searches": searches,
     "unequal": unequal,
     "fields": fields,
+    "gromov": gromov,
     "described": described,
     "averages": averages,
     "problems": problems,

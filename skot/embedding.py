@@ -176,6 +176,11 @@ class LinearOTEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Dista
 
     def _fit_reference(self, X: Any) -> Measures:
         training = self._read_training_rows(X)
+        if not training.space.metric.moves_mass:
+            raise ValueError(
+                f"metric={self.metric!r} matches points but moves none, so it has no linear "
+                "embedding. Use SinkhornDistanceTransformer."
+            )
         if not self.normalize:
             raise ValueError(
                 "An embedding has no place for totals, so it needs normalize=True. Add them as a "

@@ -56,7 +56,7 @@ def transport_plan(
     given = JobParameters(**parameters)
     Runner.of(given)
     if isinstance(x, Cloud) or isinstance(y, Cloud) or is_named(given.support, "clouds"):
-        X, Y = (read_clouds([sample], may_be_empty=True) for sample in (x, y))
+        X, Y = (read_clouds([sample], True, given.ignores_coordinates) for sample in (x, y))
     else:
         X, Y = _as_one_row(x, "x"), _as_one_row(y, "y")
     space, left = Space.without_training(given, X, "x")

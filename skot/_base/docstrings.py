@@ -32,7 +32,8 @@ metric : str
     minimises ``<P, C> + reg * KL(P | a x b)``; it is not zero from a row to itself.
     ``"sinkhorn_divergence"``: that minimum, less half of each row's minimum against
     itself. ``"sliced"``: the mean exact cost along random directions. ``"gaussian"``:
-    W2 between Gaussians with the samples' means and covariances. ``"auto"``:
+    W2 between Gaussians with the samples' means and covariances. ``"gromov"``: how much the
+    best plan found distorts the distances within the samples; ``p`` does not change it. ``"auto"``:
     ``"emd"`` if ``reg`` and ``unbalanced`` are None, else ``"sinkhorn"``.
 reg : float, default=None
     The Sinkhorn metrics' regularisation, in units of ``cost**p``. None gives them 0.05
@@ -56,6 +57,10 @@ unbalanced : float, default=None
 normalize : bool, default=True
     Scale each sample to sum 1. False keeps the totals, makes an all-zero row an ordinary
     sample, and needs ``max_cost`` or ``unbalanced``.
+feature_weight : float, default=0
+    For ``"gromov"``, with structures ``A`` and ``B`` and ground costs ``M``: the distance is the
+    root of ``(1 - w) * sum((A[i, k] - B[j, l])**2 * P[i, j] * P[k, l])
+    + w * sum(M**2 * P)``.
 n_projections : int, default=50
     The number of directions for ``"sliced"``.
 random_state : int, RandomState instance or None, default=0

@@ -6,6 +6,7 @@ from skot._bounds.base import Index
 from skot._bounds.clouds import CloudIndex
 from skot._bounds.divergence import DivergenceIndex
 from skot._bounds.documents import DocumentIndex
+from skot._bounds.gromov import GromovIndex
 from skot._bounds.potentials import PotentialIndex
 from skot._bounds.projections import LineIndex
 from skot._bounds.reach import ReachIndex
@@ -47,5 +48,6 @@ _INDEXES: dict[str, Any] = {
     "reach": ReachIndex.where_useful,
     "partial": _partial_index,
     "line": LineIndex,
+    "gromov": GromovIndex,
     "divergence": DivergenceIndex,
 }

@@ -1,5 +1,6 @@
 """Users' rows in one packed form: sparse, and as a rule scaled to sum 1."""
 
+import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -19,13 +20,14 @@ class Measures:
     """Rows of positive weights in CSR layout, with bins ascending in each row.
 
     Clouds bring their own ``points``, one for each weight. Other rows share the
-    geometry's.
+    geometry's. ``structures`` hold, for each cloud, None or the distances between its entries.
     """
 
     indptr: Ints
     bins: Indices
     weights: Floats
     points: Floats | None = None
+    structures: Any = None
 
     @classmethod
     def of_one_cloud(cls, points: Floats, weights: Floats) -> Measures:
@@ -60,6 +62,8 @@ class Measures:
         for column in places.T:
             words = (words ^ (words >> np.uint64(29)) ^ column) * np.uint64(0x9E3779B97F4A7C15)
         digests = row_reduce(np.add, words ^ (words >> np.uint64(32)), self.indptr)
+        for k, matrix in enumerate(() if self.structures is None else self.structures):
+            digests[k] ^= np.uint64(0 if matrix is None else zlib.crc32(matrix) << 24)
         return (digests >> np.uint64(24)).astype(np.int64) - (self.sizes << 40)
 
     @property
@@ -77,7 +81,8 @@ class Measures:
         if self.points is None:
             return Measures(indptr, self.bins[entries], self.weights[entries])
         bins = np.arange(len(entries), dtype=np.uint32)
-        return Measures(indptr, bins, self.weights[entries], self.points[entries])
+        structures = None if self.structures is None else self.structures[rows]
+        return Measures(indptr, bins, self.weights[entries], self.points[entries], structures)
 
     def by_size(self, most_entries: int) -> Iterator[tuple[Ints, Ints]]:
         """Yield batches of non-empty rows of one size, and a table of where their entries are."""
@@ -159,12 +164,20 @@ def pack_cloud_weights(
     return rows, order[rows.bins]
 
 
-def pack_clouds(points: Floats, weights: Floats, indptr: Ints, normalize: bool = True) -> Measures:
+def pack_clouds(
+    points: Floats, weights: Floats, indptr: Ints, normalize: bool = True, structures: Any = None
+) -> Measures:
     """Pack checked clouds, leaving them unchanged."""
     rows, kept = pack_cloud_weights(points, weights, indptr, normalize)
     places = points.take(kept, axis=0).astype(np.float64, copy=False)
     places += 0.0  # -0.0 becomes 0.0
-    return Measures(rows.indptr, np.arange(len(kept), dtype=np.uint32), rows.weights, places)
+    if structures is not None:
+        parts = zip(structures, np.split(kept, rows.indptr[1:-1]), indptr[:-1], strict=True)
+        cut = (x if x is None else x[np.ix_(own - first, own - first)] for x, own, first in parts)
+        structures = np.fromiter(cut, object)
+    return Measures(
+        rows.indptr, np.arange(len(kept), dtype=np.uint32), rows.weights, places, structures
+    )
 
 
 def centre_clouds(points: Floats, weights: Floats, indptr: Ints) -> None:
@@ -182,7 +195,10 @@ def join(parts: Sequence[Measures]) -> Measures:
     if parts[0].points is None:
         return Measures(indptr, np.concatenate([part.bins for part in parts]), weights)
     points = np.concatenate([part.points for part in parts if part.points is not None])
-    return Measures(indptr, np.arange(len(weights), dtype=np.uint32), weights, points)
+    structures = (
+        None if parts[0].structures is None else np.concatenate([x.structures for x in parts])
+    )
+    return Measures(indptr, np.arange(len(weights), dtype=np.uint32), weights, points, structures)
 
 
 def one_cloud(points: Floats, weights: Floats | None = None, normalize: bool = True) -> Measures:

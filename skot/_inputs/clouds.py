@@ -21,14 +21,20 @@ def holds_clouds(X: Any) -> bool:
     return is_list(X := as_samples(X)) and any(isinstance(sample, Cloud) for sample in X)
 
 
-def read_clouds(X: Any, may_be_empty: bool = False) -> Clouds:
-    """Check a sequence of clouds. The result may share their arrays."""
+def read_clouds(X: Any, may_be_empty: bool = False, any_coordinates: bool = False) -> Clouds:
+    """Check a sequence of clouds. The result may share their arrays.
+
+    With ``any_coordinates``, their names are dropped, and zeros make up their number. That is at
+    least two, since points on a line would be sorted, but not in a batch that has wider clouds.
+    """
     if not isinstance(X, Clouds):
         X = as_samples(X)
     if sparse.issparse(X) or isinstance(X, Cloud | dict) or not hasattr(X, "__len__") or not len(X):
         raise ValueError("X must be a non-empty sequence of clouds.")
     require_array_like(type(X), "X")
-    X = _as_arrays(X) if isinstance(X, Clouds) else _join(X)
+    X = _as_arrays(X) if isinstance(X, Clouds) else _join(X, any_coordinates)
+    if any_coordinates:
+        X = replace(X, points=_widened(X.points, 2), columns=None)
     _check_values(X, may_be_empty)
     return X
 
@@ -52,7 +58,11 @@ def _as_arrays(clouds: Clouds) -> Clouds:
     return replace(clouds, points=points, weights=weights, indptr=indptr)
 
 
-def _join(X: Any) -> Clouds:
+def _widened(points: Floats, dim: int) -> Floats:
+    return np.pad(points, ((0, 0), (0, dim - points.shape[1]))) if points.shape[1] < dim else points
+
+
+def _join(X: Any, any_coordinates: bool) -> Clouds:
     is_array = getattr(X, "dtype", object) != np.dtype(object)
     if frame_of(X) is not None or (is_array and X.ndim == 2):
         raise ValueError(
@@ -65,18 +75,18 @@ def _join(X: Any) -> Clouds:
         return Clouds(points, np.ones(len(points)), np.arange(len(X) + 1) * X.shape[1])
     samples = list(X)
     tables = [sample.points if isinstance(sample, Cloud) else sample for sample in samples]
-    points, indptr = _join_points(tables)
+    points, indptr = _join_points(tables, any_coordinates)
     structures = [given_structure(x) if isinstance(x, Cloud) else None for x in samples]
     return Clouds(
         *(points, _join_weights(samples, indptr), indptr),
-        columns=shared_columns(samples, "Cloud"),
+        columns=None if any_coordinates else shared_columns(samples, "Cloud"),
         structures=np.fromiter(structures, object)
         if any(x is not None for x in structures)
         else None,
     )
 
 
-def _join_points(tables: list[Any]) -> tuple[Floats, Ints]:
+def _join_points(tables: list[Any], widens: bool) -> tuple[Floats, Ints]:
     arrays = [
         table
         if type(table) is np.ndarray and table.dtype.kind in "fiu"
@@ -84,6 +94,9 @@ def _join_points(tables: list[Any]) -> tuple[Floats, Ints]:
         for k, table in enumerate(tables)
     ]
     arrays = [points[:, None] if points.ndim == 1 else points for points in arrays]
+    if widens and all(points.ndim == 2 for points in arrays):
+        widest = max(points.shape[1] for points in arrays)
+        arrays = [_widened(points, widest) for points in arrays]
     dim = next((points for points in arrays if points.size), arrays[0]).shape[1:]
     for k, points in enumerate(arrays):
         if points.ndim != 2:

@@ -8,6 +8,7 @@ from skot._metrics.base import Metric, Options, PlanMetric, Prepared, Tally
 from skot._metrics.divergence import SinkhornDivergence
 from skot._metrics.emd import EMD
 from skot._metrics.gaussian import Gaussian
+from skot._metrics.gromov import Gromov
 from skot._metrics.line import LineEMD
 from skot._metrics.one_axis import OneAxis
 from skot._metrics.sinkhorn import Sinkhorn
@@ -52,6 +53,7 @@ METRICS: dict[str, Callable[[Geometry, Options], Metric]] = {
     "sinkhorn_divergence": SinkhornDivergence,
     "sliced": Sliced,
     "gaussian": Gaussian,
+    "gromov": Gromov,
 }
 
 __all__ = [

@@ -32,6 +32,7 @@ class Options(NamedTuple):
     max_cost: float | None = None
     unbalanced: float | None = None
     normalize: bool = True
+    feature_weight: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,8 @@ class Metric(ABC):
     name: ClassVar[str]
     #: Whether a value is a plan's objective, less half of each row's against itself.
     is_debiased = False
+    #: Whether the rows lie in one space, so that a plan is a set of moves.
+    moves_mass = True
     #: The regularisation in use, in units of cost**p.
     reg: float | None = None
     #: Set where no pair is ever asked for both ways round, so that none needs orienting.

@@ -40,9 +40,15 @@ class DistanceParameters:
     max_cost: float | None = parameter(None, check_number, optional=True)
     unbalanced: float | None = parameter(None, check_number, optional=True)
     normalize: bool = parameter(True, check_choice)
+    feature_weight: float = parameter(0, check_number, zero=True)
     n_projections: int = parameter(50, check_count)
     random_state: Any = 0
     device: str = "cpu"
+
+    @property
+    def ignores_coordinates(self) -> bool:
+        """Whether only the distances within each sample count."""
+        return is_named(self.metric, "gromov") and self.feature_weight == 0
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -71,6 +77,10 @@ class Parameters(DistanceParameters):
                 seed if isinstance(seed, Integral) else generator.randint(2**31 - 1)
             )
         own._check_unequal_mass()
+        if own.feature_weight > 1 or (own.feature_weight and own.metric != "gromov"):
+            raise ValueError("feature_weight is for metric='gromov', and lies from 0 to 1.")
+        if own.metric == "gromov" and own.reg:
+            raise ValueError("metric='gromov' takes exact steps. Leave reg out.")
         return own
 
     @property

@@ -1,5 +1,6 @@
 """The one place that turns users' flat parameters into a geometry and a metric."""
 
+from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -22,7 +23,9 @@ from skot._inputs.rows import (
     is_named,
     read_matrix,
 )
+from skot._inputs.structures import read_structure
 from skot._metrics import METRICS, Options, Tally
+from skot._metrics.gromov import require_few_points
 from skot._solvers.convex.regularizers import find_regularizer
 from skot._space.parameters import DistanceParameters, Parameters
 from skot.cloud import Clouds
@@ -104,8 +107,8 @@ class Space:
         """Build the space for ``X``, and read it. Only training rows may place the bins."""
         if is_named(parameters.support, "clouds") or holds_clouds(X):
             checked = Parameters.of(parameters).for_clouds()
-            clouds = read_clouds(X, checked.allows_empty_clouds)
-            measures = pack_clouds(clouds.points, clouds.weights, clouds.indptr, checked.normalize)
+            clouds = read_clouds(X, checked.allows_empty_clouds, checked.ignores_coordinates)
+            measures = _packed(clouds, checked)
             return cls(checked, measures, clouds.columns), measures
         matrix, shape = read_matrix(X, validate)
         columns = columns_of(X)
@@ -152,7 +155,11 @@ class Space:
         """Return packed rows as `Clouds`, or as a dense matrix in the user's order of columns."""
         if rows.points is not None:
             return Clouds(
-                rows.points.copy(), rows.weights.copy(), rows.indptr, columns=self.columns
+                rows.points.copy(),
+                rows.weights.copy(),
+                rows.indptr,
+                columns=self.columns,
+                structures=deepcopy(rows.structures),
             )
         return (
             replace(rows, bins=self.columns_at(rows.bins)).to_sparse(self.geometry.n_bins).toarray()
@@ -172,15 +179,14 @@ class Space:
 
     def read(self, X: Any, validate: Validator) -> Measures:
         """Check and pack more data."""
-        normalize = self.parameters.normalize
+        parameters, normalize = self.parameters, self.parameters.normalize
         if isinstance(self.geometry, CloudGeometry):
-            dim = self.geometry.points.shape[1]
-            clouds = require_like(
-                read_clouds(X, self.parameters.allows_empty_clouds), self.columns, dim
-            )
-            points = clouds.points.reshape(-1, dim)
-            self.geometry.ground.check(points)
-            return pack_clouds(points, clouds.weights, clouds.indptr, normalize)
+            clouds = read_clouds(X, parameters.allows_empty_clouds, parameters.ignores_coordinates)
+            if not parameters.ignores_coordinates:
+                require_like(clouds, self.columns, dim := self.geometry.points.shape[1])
+                clouds = replace(clouds, points=clouds.points.reshape(-1, dim))
+            self.geometry.ground.check(clouds.points)
+            return _packed(clouds, parameters)
         matrix, shape = read_matrix(X, validate)
         require_same(self.columns, columns_of(X))
         self.parameters.check_shape(shape)
@@ -209,3 +215,18 @@ class Space:
                 f"Some samples have no mass: {', and '.join(parts)}. Such all-zero rows "
                 f"{consequence}."
             )
+
+
+def _packed(clouds: Clouds, parameters: Parameters) -> Measures:
+    structures = None
+    if parameters.metric == "gromov" and clouds.structures is not None:
+        require_few_points(clouds.sizes)
+        structures = [
+            x if x is None else read_structure(x, size, f"Cloud {k}'s structure")
+            for k, (x, size) in enumerate(
+                zip(clouds.structures, clouds.sizes.tolist(), strict=True)
+            )
+        ]
+    return pack_clouds(
+        clouds.points, clouds.weights, clouds.indptr, parameters.normalize, structures
+    )

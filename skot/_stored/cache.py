@@ -82,7 +82,8 @@ def _remember(
     store: Any, space: Space, rows: tuple[Measures, ...], work: Callable[..., Any], request: tuple
 ) -> Callable[..., Any]:
     values = changed_values(space)
-    arrays = [array for m in rows for array in (m.indptr, m.bins, m.weights, m.points)]
+    arrays: list[Any] = [array for m in rows for array in (m.indptr, m.bins, m.weights, m.points)]
+    arrays += [list(m.structures) for m in rows if m.structures is not None]
     job = digest((request, values, float(space.geometry.unit), arrays))
     earlier = first_cache.job_keys(store, space, values, rows, request)
     return partial(_remembered, store, job, earlier, work)

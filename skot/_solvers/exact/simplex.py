@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from skot._core.arrays import Floats, Ints
 from skot._core.jit import helper
 from skot._core.lanes import WIDTH, largest, load, pack, padded, smallest, splat, store, where
@@ -29,12 +31,17 @@ def _scale_masses(a: Marginal, b: Marginal, m: int, n: int, flow: Ints) -> int:
 
 
 @helper
+def _cost_scale(cap: float, m: int, n: int) -> float:
+    """Keep the sums along a row, a column or a path in the tree below 2**60."""
+    return math.ldexp(1.0, min(1000, 60 - math.frexp(cap)[1] - math.frexp(max(m, n) + 1.0)[1]))
+
+
+@helper
 def _scale_costs(
     cost: Floats, a: Marginal, b: Marginal, m: int, n: int, cap: float, out: Ints
 ) -> float:
     """Write integer costs, cut off at ``cap``, to ``out``. Return the factor applied."""
-    # Sums along a row, a column or a path in the tree must stay below 2**60.
-    scale = math.ldexp(1.0, min(1000, 60 - math.frexp(cap)[1] - math.frexp(max(m, n) + 1.0)[1]))
+    scale = _cost_scale(cap, m, n)
     for i in range(m):
         row = a.offset[i]
         for j in range(n):
@@ -111,3 +118,50 @@ def network_simplex(
         if value * scale * _RELATIVE_ERROR >= 1.0 or lower_cap >= cap / LEAST_CAP_GAIN:
             return value, scale, pivots
         cap = lower_cap
+
+
+@helper
+def solve_roughly(
+    cost: Floats,
+    most: float,
+    a: Marginal,
+    b: Marginal,
+    m: int,
+    n: int,
+    tree: Tree,
+    keeps_basis: bool,
+) -> None:
+    """Leave a basis in ``tree`` that is optimal to rounding, for costs within ``most`` of 0.
+
+    With ``keeps_basis``, start from the one that a solve for the same masses left there.
+    """
+    scale, first_row = _cost_scale(2 * most, m, n), padded(n)
+    for i in range(m):
+        for j in range(n):
+            tree.cost[i, j] = int((cost[i, j] + most) * scale)
+        store(tree.cost, (i, n), splat(FAR))
+    if not keeps_basis:
+        _scale_masses(a, b, m, n, tree.flow)
+        start_greedily(tree, m, n)
+    else:
+        potential, path = tree.potential, tree.urgency
+        potential[_root(tree)] = 0
+        for node in tree.children[: m + n - 1]:
+            potential[node] = FAR
+        for node in tree.children[: m + n - 1]:
+            depth, above = 0, np.int64(node)
+            while potential[above] == FAR:
+                path[depth], depth, above = above, depth + 1, np.int64(tree.parent[above])
+            for k in range(depth - 1, -1, -1):
+                arc = tree.cost[max(path[k], above) - first_row, min(path[k], above)]
+                potential[path[k]] = potential[above] + (arc if path[k] > above else -arc)
+                above = path[k]
+    _optimise(tree, m, n)
+
+
+@helper
+def _root(tree: Tree) -> int:
+    node = tree.children[0]
+    while tree.parent[node] != node:
+        node = tree.parent[node]
+    return node

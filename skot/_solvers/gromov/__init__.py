@@ -1,0 +1,1 @@
+"""Gromov-Wasserstein: the plan that best keeps the distances within two samples."""
