@@ -1,4 +1,4 @@
-"""Search bounds for Gromov-Wasserstein, from the points' distance profiles."""
+"""Search bounds for Gromov-Wasserstein, from the points' distance profiles and the spectra."""
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -12,14 +12,22 @@ from skot._solvers.problem import ROUNDING
 
 
 def _signatures(rows: Prepared, some: Ints) -> Floats:
-    """Return the profile, over a sample's points, of each level of their own profiles.
+    """Return vectors whose Euclidean distances are at most those between the samples' structures.
 
-    Transport between two samples' profiles costs no less than it does level by level.
+    A structure is its mean, its points' mean distances about that, and a centred rest. The
+    objective is a sum over these three parts. For the last, no plan does better than to match the
+    eigenvalues in order (Hadley, Rendl and Wolkowicz 1992).
     """
-    shapes, out = rows.summary.shapes, np.zeros((len(some), N_LEVELS**2))
+    shapes, out = rows.summary.shapes, np.zeros((len(some), 1 + 3 * N_LEVELS))
     for signature, k in zip(out, some, strict=True):
-        if len(masses := shapes.masses[(own := slice(*shapes.indptr[k : k + 2]))]):
-            signature[:] = profile(shapes.profiles[own].T, masses).ravel() / N_LEVELS
+        if not (n := len(masses := shapes.masses[slice(*shapes.indptr[k : k + 2])])):
+            continue
+        matrix = shapes.distances[slice(*shapes.starts[k : k + 2])].reshape(n, n)
+        mean, roots = masses @ (means := matrix @ masses), np.sqrt(masses)
+        rest = (matrix - means - means[:, None] + mean) * roots * roots[:, None]
+        values = np.sort(np.append(np.linalg.eigvalsh(rest), np.zeros(2 * N_LEVELS)))
+        levels = profile(means[None] - mean, masses)[0] * np.sqrt(2 / N_LEVELS)
+        signature[:] = np.hstack([mean, levels, values[:N_LEVELS], values[-N_LEVELS:]])
     return out
 
 

@@ -1,7 +1,7 @@
-"""Conditional gradients with whole steps, from two starts (Peyré, Cuturi and Solomon 2016).
+"""Conditional gradients with whole steps, from three starts (Peyré, Cuturi and Solomon 2016).
 
 The first start matches the points' profiles, and its cost is a lower bound (Mémoli 2011). The
-second spreads each point over all others.
+second spreads each point over all others. The third joins the two remotest points.
 """
 
 import math
@@ -143,9 +143,9 @@ def _descend_from_starts(work: Work, m: int, n: int, limit: float) -> int:
         for j in range(0, n, WIDTH):
             store(work.moved, (i, j), splat(0.0))
             store(work.product, (i, j), splat(0.0))
-    for start in range(2):
+    for start in range(3):
         if start:
-            _spread_evenly(work, m, n)
+            _start_by_means(work, m, n, start == 2)
         value = math.inf
         for step in range(_MOST_STEPS):
             cost = _solve(work, m, n, step > 1)
@@ -172,19 +172,26 @@ def _descend_from_starts(work: Work, m: int, n: int, limit: float) -> int:
 
 
 @helper
-def _spread_evenly(work: Work, m: int, n: int) -> None:
-    """Write the gradient at the plan ``a x b``."""
-    means = work.scratch[0]
-    for j in range(n):
-        means[j] = 0.0
-        for k in range(n):
-            means[j] += work.second[j, k] * work.b.mass[k]
+def _start_by_means(work: Work, m: int, n: int, is_anchored: bool) -> None:
+    """Write the gradient at the plan ``a x b``, or at one arc between the two remotest points."""
+    x, y = work.scratch[0], work.scratch[1]
+    _distances_from(work.first, work.a.mass, m, is_anchored, x)
+    _distances_from(work.second, work.b.mass, n, is_anchored, y)
     for i in range(m):
-        mean = 0.0
-        for k in range(m):
-            mean += work.first[i, k] * work.a.mass[k]
         for j in range(n):
-            work.cost[i, j] = work.linear[i, j] - 4 * mean * means[j]
+            work.cost[i, j] = work.linear[i, j] - 4 * x[i] * y[j]
+
+
+@helper
+def _distances_from(matrix: Floats, masses: Floats, n: int, is_anchored: bool, out: Floats) -> None:
+    remotest = 0
+    for i in range(n):
+        out[i] = 0.0
+        for k in range(n):
+            out[i] += matrix[i, k] * masses[k]
+        remotest = i if out[i] > out[remotest] else remotest
+    for i in range(n if is_anchored else 0):
+        out[i] = matrix[remotest, i]
 
 
 @helper
