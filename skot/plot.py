@@ -1,4 +1,4 @@
-"""Pictures of plans, costs, neighbours and adaptations. Needs skot's ``plot`` extra.
+"""Pictures of plans, costs, neighbours, drift and adaptations. Needs skot's ``plot`` extra.
 
 Each function draws on ``ax``, or on a new figure, and returns the artists that it drew.
 """
@@ -14,12 +14,23 @@ from sklearn.utils import check_array
 
 from skot._core.arrays import Floats
 from skot._core.resources import require_memory
+from skot._inputs.checks import check_count
+from skot._inputs.pooled import read_pooled
 from skot.transport import TransportResult
+from skot.two_sample import TwoSampleResult
 
-__all__ = ["adaptation", "arrows", "convergence", "cost_matrix", "neighbors", "plan"]
+__all__ = [
+    "adaptation",
+    "arrows",
+    "changed_features",
+    "convergence",
+    "cost_matrix",
+    "neighbors",
+    "plan",
+]
 
 _SOURCE, _TARGET = "tab:blue", "tab:orange"
-_MOST_LINES = 5000
+_MOST_LINES, _MOST_BARS = 5000, 20
 
 
 def _axes(ax: Any) -> Any:
@@ -203,6 +214,54 @@ def neighbors(
             artists.append(panel.imshow(sample, cmap="Greys" if k else "Blues"))
         else:
             artists.append(panel.stairs(sample, fill=True, color="grey" if k else _SOURCE))
+    return artists
+
+
+def changed_features(
+    result: TwoSampleResult, X: Any, Y: Any, n_features: int = 3, *, ax: Any = None
+) -> list[Any]:
+    """Draw both samples' histograms of the features that changed most.
+
+    Parameters
+    ----------
+    result : TwoSampleResult
+        From `skot.two_sample_test`.
+    X, Y : tables
+        The samples that were tested. ``X`` is drawn filled, and ``Y`` as an outline.
+    n_features : int, default=3
+        How many to draw.
+    ax : matplotlib Axes, default=None
+        The space that all panels share.
+
+    Returns
+    -------
+    artists : list of pairs of StepPatch
+    """
+    (features, n_first, _), artists = read_pooled(X, Y, None), []
+    names = result.ranking[: check_count(n_features, "n_features")]
+    by_name, ax, width = {feature.name: feature for feature in features}, _axes(ax), 1 / len(names)
+    ax.set_axis_off()
+    for k, name in enumerate(names):
+        feature, at = by_name[name], result.features.index(name)
+        panel = ax.inset_axes(((k + 0.05) * width, 0.15, 0.9 * width, 0.7), yticks=[])
+        title = f"{name}\n{result.changes[at]}, p = {result.pvalues[at]:.2g}"
+        if gap := result.missing_changes[at]:
+            title += f"\nmissing {gap:+.0%}"
+        panel.set_title(title, parse_math=False)
+        places = feature.levels
+        if feature.is_categorical:
+            places = np.argsort(-feature.counts()[1:], kind="stable").argsort()
+            edges = np.arange(min(len(places), _MOST_BARS) + 1) - 0.5
+            shown = feature.levels[places.argsort()[:_MOST_BARS]]
+            panel.set_xticks(edges[1:] - 0.5, list(map(str, shown)), rotation=45, parse_math=False)
+        else:
+            edges = np.histogram_bin_edges(places, _MOST_BARS)
+        first, second = (
+            np.histogram(places, edges, weights=counts[1:] / counts.sum())[0]
+            for counts in map(feature.counts, (slice(n_first), slice(n_first, None)))
+        )
+        filled = panel.stairs(first, edges, fill=True, color=_SOURCE, alpha=0.5)
+        artists.append((filled, panel.stairs(second, edges, color=_TARGET, linewidth=2)))
     return artists
 
 

@@ -23,6 +23,8 @@ for n_bins in (2, 3, 4, 5, 7, 8, 9, 63, 130):
             {"metric": "sinkhorn_divergence"},
             {"max_cost": 0.3, "normalize": False},
             {"max_cost": 3, "p": 2},
+            {"max_cost": 0.01, "p": 2},
+            {"metric": "gromov", "feature_weight": 0.1},
             {"reg": 0.3, "unbalanced": 9},
             {"reg": 1e-4, "unbalanced": 1},
             {"cost": skot.Periodic(0.9)},
@@ -47,6 +49,9 @@ for n_bins in (2, 3, 4, 5, 7, 8, 9, 63, 130):
     for data, support in ((X, points), (described, None)):
         sliced = skot.SlicedOTEmbedding(n_bins, n_bins, support=support).fit(data)
         sliced.point_scores(data, np.ones(n_bins**2))
+    tree = np.arange(n_bins)[:, None] // 2 == np.arange(n_bins)
+    skot.pairwise_distances(np.vstack([X, np.eye(n_bins)]), support=skot.Geodesic(tree))
+    skot.two_sample_test(X, X[:4], n_permutations=n_bins)
     skot.OTKMedoids(3, support=points).fit(X)
     skot.barycenter(X, support=points)
     skot.pairwise_distances(X[:, :1] + 1, support=points[:1], reg=0.3)

@@ -55,6 +55,10 @@ def fitted():
         ).fit(X, y),
         new,
     )
+    ring = skot.Geodesic(np.roll(np.eye(5), 1, axis=0), [4, 0, 1, 3])
+    yield "geodesic", skot.OTKNeighborsRegressor(support=ring).fit(X, y), new
+    shapes = [skot.Cloud(x, structure=abs(x[:, :1] - x[:, 0])) for x in clouds]
+    yield "gromov", skot.OTKMedoids(2, metric="gromov", feature_weight=0.1).fit(shapes), shapes
     yield "unbalanced", skot.SinkhornDistanceTransformer(support=(2, 2), unbalanced=1).fit(X), new
     images = rng.random((6, 4, 4, 3))
     yield "images", skot.ImageClouds(center=True).fit(images), images

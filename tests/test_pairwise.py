@@ -41,7 +41,7 @@ def test_cost_blocks_agree_with_the_whole_matrix(digits, monkeypatch, options):
     X, options = digits[0][:12], {"reg": 0.4, **options} if "metric" in options else options
     whole = distances(X, **options)
     monkeypatch.setattr(point_geometry.PointGeometry, "matrix", None)
-    monkeypatch.setattr(point_geometry, "_BLOCK_ARCS", 2000)
+    monkeypatch.setattr("skot._geometry.base._BLOCK_ARCS", 2000)
     assert_array_equal(distances(X, **options).round(12), whole.round(12))
 
 

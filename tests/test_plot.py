@@ -60,3 +60,10 @@ def test_adaptation_shows_before_and_after(ax, rng):
     source, target, moved = rng.random((3, 5, 2))
     drawn = plot.adaptation(source, target, moved, list("aabbc"), ax=ax)
     assert_array_equal([artist.get_offsets() for artist in drawn[:3]], [source, target, moved])
+
+
+def test_changed_features_shows_each_samples_shares():
+    X, Y = ([[kind, k] for k, kind in enumerate(kinds)] for kinds in (["$a_"] * 20, ["b"] * 30))
+    (first, second), _ = plot.changed_features(skot.two_sample_test(X, Y), X, Y)
+    first.figure.canvas.draw()
+    assert [first.get_data().values.tolist(), second.get_data().values.tolist()] == [[0, 1], [1, 0]]

@@ -82,7 +82,7 @@ def _from_array(column: Any) -> Any:
         values = (values - np.zeros(1, values.dtype)) / np.timedelta64(1, "s")
     if values.dtype.kind not in "biuf":
         values = values.astype(object)
-        mask = mask | [x is None or x != x for x in values]
+        mask = mask | np.array([x is None or x != x for x in values], bool)
         values[mask] = None
         if not all(isinstance(x, Real | Decimal | np.bool_) for x in values[~mask]):
             return values

@@ -22,6 +22,6 @@ def read_structure(structure: Any, size: int, name: str) -> Floats:
         raise ValueError(f"{name} lists its rows and its columns in different orders. Reindex it.")
     matrix = as_floats(structure, name)
     # Single precision leaves a symmetric formula this far from symmetric.
-    if abs(matrix - matrix.T).max(initial=0) > 1e-6 * check_non_negative(matrix, name):
+    if 1e-6 * check_non_negative(matrix, name) < abs(matrix - matrix.T).max():
         raise ValueError(f"{name} must be symmetric. Use its mean with its transpose.")
     return (matrix + matrix.T) / 2

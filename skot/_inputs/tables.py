@@ -10,7 +10,8 @@ import numpy as np
 from narwhals.dependencies import is_into_dataframe, is_into_lazyframe, is_into_series
 from scipy import sparse
 
-_PLAIN = (np.ndarray, list, tuple, type(None))  # asking narwhals would slow a small call
+# Asking narwhals about these would slow a small call.
+_PLAIN = (np.ndarray, list, tuple, type(None), sparse.sparray, sparse.spmatrix)
 _BEYOND_NUMPY = (nw.Decimal, nw.Int128, nw.UInt128)
 
 

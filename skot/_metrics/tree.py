@@ -47,7 +47,9 @@ class TreeEMD(EMD):
         below = np.zeros((is_filled.sum(), len(self._widths)))
         for dense, row in zip(below, np.flatnonzero(is_filled), strict=True):
             own = slice(*steps.indptr[row : row + 2])
-            dense[:n_edges] = steps.mass[own].repeat(np.diff(steps.end[own], prepend=0))
+            dense[:n_edges] = steps.mass[own].repeat(
+                np.ediff1d(steps.end[own], to_begin=steps.end[own.start])
+            )
         return Prepared(
             measures, _Summary(steps, below, np.where(is_filled, is_filled.cumsum() - 1, -1))
         )

@@ -21,6 +21,7 @@ from skot._solvers.gromov.problem import N_LEVELS, Shapes, Work, follow_plan, ne
 from skot._solvers.problem import ROUNDING, Arcs, Pairs, Results, new_results
 
 _MOST_STEPS, _LEAST_GAIN = 1000, 1e-12
+_LEAST_SWAP = 0.02  # of the objective; a smaller gain is not worth another descent
 
 
 def gromov_pairs(
@@ -146,7 +147,7 @@ def _descend_from_starts(work: Work, m: int, n: int, limit: float) -> int:
     for start in range(3):
         if start:
             _start_by_means(work, m, n, start == 2)
-        value = math.inf
+        value, has_swapped = math.inf, False
         for step in range(_MOST_STEPS):
             cost = _solve(work, m, n, step > 1)
             if not n_solves and cost - ROUNDING > limit:
@@ -162,13 +163,45 @@ def _descend_from_starts(work: Work, m: int, n: int, limit: float) -> int:
                 least = value
                 for t in range(m + n - 1):
                     best.row[t], best.col[t], best.mass[t] = plan.row[t], plan.col[t], plan.mass[t]
-            if value > before - _LEAST_GAIN or work.tree.stop[0]:
-                break
             for i in range(m):
                 for j in range(0, n, WIDTH):
                     slope = fma(splat(-4.0), load(work.product, (i, j)), load(work.linear, (i, j)))
                     store(work.cost, (i, j), slope)
+            has_settled = value > before - _LEAST_GAIN
+            if work.tree.stop[0] or (has_settled and (has_swapped or not _swap(work, m, n))):
+                break
+            has_swapped = has_settled
     return n_solves
+
+
+@helper
+def _swap(work: Work, m: int, n: int) -> bool:
+    """Move the gradient to where two arcs have exchanged ends, if that gains enough.
+
+    With few points, a swap changes the plan so much that the gradient alone cannot see its gain.
+    """
+    plan, first, second, slope = work.plan, work.first, work.second, work.cost
+    gain, ends, amount = (
+        _LEAST_SWAP * objective(work, plan, m + n - 1) + _LEAST_GAIN,
+        (0, 0, 0, 0),
+        0.0,
+    )
+    for s in range(m + n - 1):
+        for t in range(s if plan.mass[s] > 0 else 0):
+            i, j, k, q = plan.row[s], plan.col[s], plan.row[t], plan.col[t]
+            mass = min(plan.mass[s], plan.mass[t])
+            bend = (first[i, i] - 2 * first[i, k] + first[k, k]) * (
+                second[j, j] - 2 * second[j, q] + second[q, q]
+            )
+            own = mass * (slope[i, j] + slope[k, q] - slope[i, q] - slope[k, j] + 2 * mass * bend)
+            if own > gain:
+                gain, ends, amount = own, (i, j, k, q), mass
+    i, j, k, q = ends
+    for row in range(m if amount else 0):
+        factor = 4 * amount * (first[i, row] - first[k, row])
+        for col in range(n):
+            slope[row, col] -= factor * (second[q, col] - second[j, col])
+    return amount > 0
 
 
 @helper
