@@ -8,6 +8,7 @@ import described
 import fields
 import gromov
 import harness
+import losses
 import matrices
 import problems
 import searches
@@ -24,6 +25,7 @@ GROUPS = {
     "gromov": gromov,
     "described": described,
     "averages": averages,
+    "losses": losses,
     "problems": problems,
 }
 

@@ -1,5 +1,8 @@
 """Optimal transport for scikit-learn."""
 
+from importlib import import_module
+from types import ModuleType
+
 from skot.adaptation import OTDomainAdapter
 from skot.averaging import barycenter
 from skot.centroid import OTNearestCentroid
@@ -62,3 +65,10 @@ __all__ = [
     "transport_plan",
     "two_sample_test",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    # These need PyTorch and matplotlib, so they are imported when first used.
+    if name in ("nn", "plot"):
+        return import_module(f"skot.{name}")
+    raise AttributeError(f"module 'skot' has no attribute {name!r}")

@@ -13,7 +13,7 @@ PACKAGE = Path(skot.__file__).parent
 # A module may import from its own layer and from those after it.
 LAYERS = [
     ["__init__"],
-    ["plot", "selection"],
+    ["nn", "plot", "selection"],
     ["averaging", "centroid", "cluster", "discriminant", "metric_learning"],
     ["descriptions", "embedding", "graphs", "preprocessing", "sliced"],
     [

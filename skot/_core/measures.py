@@ -152,8 +152,10 @@ def pack_cloud_weights(
 ) -> tuple[Measures, Ints]:
     """Pack clouds' weights, and return each entry's point. Points on a line are sorted."""
     order = np.arange(len(weights))
-    if points.shape[1] == 1:
-        order = np.lexsort((points[:, 0], np.repeat(np.arange(len(indptr) - 1), np.diff(indptr))))
+    if points.shape[1] == 1 and np.ptp(sizes := np.diff(indptr)):
+        order = np.lexsort((points[:, 0], np.repeat(np.arange(len(sizes)), sizes)))
+    elif points.shape[1] == 1:  # many short sorts are faster
+        order = (points.reshape(len(sizes), -1).argsort(kind="stable") + indptr[:-1, None]).ravel()
     rows = pack_rows(
         sparse.csr_array(
             (weights[order], np.arange(len(weights)), indptr), (len(indptr) - 1, len(weights))

@@ -143,13 +143,16 @@ class GraphGeometry(Geometry):
             self._slots[some], self._kept = slots, kept
 
     def require_reachable(self, rows: Measures, example: Measures) -> None:
-        """Refuse rows that have another mass than the ``example`` in some part of the graph."""
+        """Refuse rows that have another mass in some part of the graph than their ``example``.
+
+        There is one example for all rows, or one for each.
+        """
         parts = self.parts[self.places]
         if self._limit < math.inf or not np.ptp(parts):
             return
         members = sparse.csr_array((np.ones(self.n_bins), (np.arange(self.n_bins), parts)))
         masses, own = (x.shares.to_sparse(self.n_bins) @ members for x in (rows, example))
-        gaps = abs(masses - own[np.zeros(len(rows), np.int64)]).max(axis=1).toarray().ravel()
+        gaps = abs(masses - own[np.arange(len(rows)) % len(example)]).max(axis=1).toarray().ravel()
         if (is_cut_off := (gaps > _ROUNDING * (1 + np.sqrt(rows.sizes))) & (rows.sizes > 0)).any():
             raise ValueError(
                 f"Row {is_cut_off.argmax()} has mass that cannot reach the other rows' bins, since "

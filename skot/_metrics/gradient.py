@@ -9,8 +9,13 @@ import numpy as np
 from scipy import sparse
 
 from skot._core.arrays import Floats
+from skot._geometry.euclidean import euclidean_distances
 
 _SHORTEST = 1e-6  # of the longest arc; below power 2, an arc of no length is infinitely stiff
+
+
+def _stiffness(lengths: Floats, power: float) -> Floats:
+    return np.maximum(lengths, _SHORTEST * lengths.max(initial=0) or 1) ** (power - 2)
 
 
 class CostGradient:
@@ -20,10 +25,11 @@ class CostGradient:
     """
 
     def __init__(self, plan: Any, x: Floats, y: Floats, power: float) -> None:
-        if power != 2:
+        if power != 2 and sparse.issparse(plan):
             plan = sparse.coo_array(plan, copy=True)
-            lengths = np.linalg.norm(x[plan.row] - y[plan.col], axis=1)
-            plan.data *= np.maximum(lengths, _SHORTEST * lengths.max(initial=0) or 1) ** (power - 2)
+            plan.data *= _stiffness(np.linalg.norm(x[plan.row] - y[plan.col], axis=1), power)
+        elif power != 2:
+            plan = plan * _stiffness(euclidean_distances(x, y, False), power)
         # Offsets from one of the points keep their digits, however far the origin.
         self._springs, self._x, self._y = plan * power, x - x[0], y - x[0]
 

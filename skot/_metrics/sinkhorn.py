@@ -205,12 +205,18 @@ class Sinkhorn(PlanMetric):
     ) -> Results:
         return self._solve(X, Y, i, j, potentials, False, start)
 
+    def solve_with_plans(
+        self, X: Measures, Y: Measures, i: Ints, j: Ints, start: Results | None = None
+    ) -> Results:
+        """Return `solve` with potentials, and the plans as dense matrices."""
+        size = _FLOATS_PER_ARC * len(i) * float(X.sizes[i].max() * Y.sizes[j].max())
+        require_memory(size, "A regularised plan", "Use fewer bins, or metric='emd'.")
+        return self._solve(X, Y, i, j, True, True, start)
+
     def plans(
         self, X: Measures, Y: Measures, i: Ints, j: Ints, start: Results | None = None
     ) -> tuple[Results, Plans]:
-        size = _FLOATS_PER_ARC * len(i) * float(X.sizes[i].max() * Y.sizes[j].max())
-        require_memory(size, "A regularised plan", "Use fewer bins, or metric='emd'.")
-        out = self._solve(X, Y, i, j, True, True, start)
+        out = self.solve_with_plans(X, Y, i, j, start)
         return out, Plans.of_matrices(out.plan, X.indptr[i], Y.indptr[j])
 
 

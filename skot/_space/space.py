@@ -121,7 +121,7 @@ class Space:
         checked.check_shape(shape)
         labels = columns, index_of(support), index_of(cost)
         space = cls(checked, columns=next((x for x in labels if x is not None), None))
-        return space, space._reachable(pack_rows(matrix, space._column_order, checked.normalize))
+        return space, space._reachable(space.pack(matrix, checked.normalize))
 
     @classmethod
     def for_training(
@@ -165,6 +165,10 @@ class Space:
             replace(rows, bins=self.columns_at(rows.bins)).to_sparse(self.geometry.n_bins).toarray()
         )
 
+    def pack(self, matrix: Any, normalize: bool) -> Measures:
+        """Pack rows on the bins that are checked already."""
+        return pack_rows(matrix, self._column_order, normalize)
+
     def columns_at(self, bins: Indices) -> Any:
         """Return the user's columns for some bins, which on a line are held sorted."""
         return bins if self._column_order is None else self._column_order[bins]
@@ -190,7 +194,7 @@ class Space:
         matrix, shape = read_matrix(X, validate)
         require_same(self.columns, columns_of(X))
         self.parameters.check_shape(shape)
-        return self._reachable(pack_rows(matrix, self._column_order, normalize))
+        return self._reachable(self.pack(matrix, normalize))
 
     def warn_if_stopped(self, tally: Tally) -> None:
         """Count the pairs that ``max_iter`` cut short, unless ``tol=0`` asked for that."""
