@@ -95,7 +95,7 @@ def by_pot(reg, effort, x, y, a, b):
             cost, reg, a.detach(), b.detach(), max_iter=2**effort, tol=0, method="sinkhorn"
         )
         # Each potential is relative to the masses, and the plan carries the points' gradient.
-        f, g = (reg * (u - m.detach().log()) for u, m in zip(found.potentials, (a, b), strict=True))
+        f, g = (reg * (u / m.detach()).log() for u, m in zip(found.potentials, (a, b), strict=True))
         moved = (
             (found.plan * (ot.dist_batch(x, y) - cost)).sum(dim=(1, 2)) if x.requires_grad else 0
         )

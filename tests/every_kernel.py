@@ -5,8 +5,12 @@ import sklearn
 from references import histograms
 
 import skot
+from skot._engine.tasks import Runner
+from skot._learning.slopes import Batch, costs_and_slopes
 from skot._metrics import emd
 from skot._solvers.exact import pairs
+from skot._space.parameters import DistanceParameters
+from skot._space.space import Space
 
 rng = np.random.default_rng(0)
 for n_bins in (2, 3, 4, 5, 7, 8, 9, 63, 130):
@@ -57,6 +61,10 @@ for n_bins in (2, 3, 4, 5, 7, 8, 9, 63, 130):
     skot.pairwise_distances(X[:, :1] + 1, support=points[:1], reg=0.3)
     skot.transport_plan(X[0], X[1], support="line")
     skot.OTKNeighborsTransformer(2, support="clouds").fit(clouds).transform([[[9, 9]]])
+
+space = Space.without_training(DistanceParameters(support=(2, 2)), np.eye(4), "X")[0]
+rows = Batch(None, np.eye(4).ravel(), np.arange(5) * 4)
+costs_and_slopes(space, rows, rows, (False, True, False, True), Runner(None, 0, None))
 
 emd.DENSE_SIZE_PER_AXIS = pairs.MOST_DENSE_SIZE = 0
 for m, n in ((1, 1), (1, 70), (3, 5), (64, 65), (67, 129), (300, 257)):

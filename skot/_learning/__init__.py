@@ -1,1 +1,1 @@
-"""The metric learner's loop, and the embedding's reference."""
+"""The metric learner's loop, the embedding's reference, and the loss's gradients."""
