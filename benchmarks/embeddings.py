@@ -5,11 +5,14 @@ import subprocess
 import tracemalloc
 from pathlib import Path
 
+import networkx as nx
 import numpy as np
+import ot
 import pandas as pd
 from datasets import GRAPH_SETS
 from harness import duration, features_and_time, header, print_tables, row, timed
 from scipy import sparse
+from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans
 from sklearn.linear_model import RidgeClassifierCV, RidgeCV
 from sklearn.model_selection import GroupKFold, RepeatedStratifiedKFold, cross_val_score
@@ -63,7 +66,9 @@ def weisfeiler_lehman(graphs, n_hops=3):
 
 
 def graphs(data):
-    header("ten folds, SVC", "Weisfeiler-Lehman kernel", "linear embedding", "sliced embedding")
+    header(
+        "SVC", "Weisfeiler-Lehman kernel", "linear embedding", "sliced embedding", "fused Gromov"
+    )
     table = []
     for name in GRAPH_SETS:
         graphs, y = data.graphs(name)
@@ -72,8 +77,33 @@ def graphs(data):
         )
         for embedding in (skot.LinearOTEmbedding(), skot.SlicedOTEmbedding()):
             table[-1].append(cross_validated(graphs, y, skot.GraphClouds(), embedding, SVC(C=10)))
+        clouds = skot.GraphClouds().fit_transform(graphs)
+        distances = skot.pairwise_distances(clouds, metric="gromov", feature_weight=0.5, n_jobs=-1)
+        kernel = np.exp(-distances / distances.mean())
+        table[-1].append(cross_validated(kernel, y, SVC(C=10, kernel="precomputed")))
         row(name, table[-1])
     row("mean", np.mean(table, axis=0))
+
+
+def copies(data):
+    """Count the samples that Gromov-Wasserstein finds at 0 from a reordered copy."""
+    rng, shapes = np.random.default_rng(0), {}
+    for name in ("MUTAG", "BZR"):
+        shapes[name] = [
+            x.structure for x in skot.GraphClouds().fit_transform(data.graphs(name)[0][:60])
+        ]
+    trees = [nx.random_labeled_tree(100, seed=k) for k in range(30)]
+    shapes["trees of 100 nodes"] = list(map(nx.floyd_warshall_numpy, trees))
+    shapes["clouds"] = [cdist(x, x) for x in rng.normal(size=(30, 100, 3))]
+    header("found at 0, %", "POT", "skot")
+    for name, matrices in shapes.items():
+        found = []
+        for A in matrices:
+            B = A[np.ix_(order := rng.permutation(len(A)), order)]
+            pair = [skot.Cloud(np.zeros(len(A)), structure=x) for x in (A, B)]
+            ours = skot.pairwise_distances(pair, metric="gromov")[0, 1] ** 2
+            found.append([ot.gromov.gromov_wasserstein2(A, B), ours])
+        row(name, 100 * np.mean(np.less(found, 1e-9), axis=0))
 
 
 def sets(data):
@@ -131,4 +161,4 @@ def growth(data):
 
 
 if __name__ == "__main__":
-    print_tables(__doc__, series, graphs, sets, cytometry, growth)
+    print_tables(__doc__, series, graphs, copies, sets, cytometry, growth)

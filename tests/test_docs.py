@@ -1,5 +1,6 @@
 import re
 import runpy
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -16,7 +17,8 @@ SNIPPETS = {
 )
 def test_snippets_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exec(compile("\n".join(SNIPPETS[page]), page.name, "exec"), {})
+    snippets = [code for code in SNIPPETS[page] if find_spec("torch") or "torch" not in code]
+    exec(compile("\n".join(snippets), page.name, "exec"), {})
 
 
 def test_the_readme_command_classifies_digits():
