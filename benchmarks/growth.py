@@ -47,6 +47,16 @@ def vocabulary(n):
     return lambda: skot.OTKNeighborsTransformer(support=embeddings).fit(X[50:]).kneighbors(X[:50])
 
 
+def tree_nodes(n):
+    children = np.arange(1, n)
+    parents = np.maximum(children - rng.integers(1, 30, n - 1), 0)
+    tree = sparse.coo_array((rng.random(n - 1), (parents, children)), (n, n))
+    X = sparse.csr_array(
+        (np.ones(10**5), (np.arange(10**5) // 1000, rng.integers(n, size=10**5))), (100, n)
+    )
+    return lambda: skot.pairwise_distances(X, support=skot.Geodesic(tree))
+
+
 def adapter_rows(n):
     X, target = rng.normal(size=(2, n, 7))
     return lambda: skot.OTDomainAdapter("transport").fit_transform(
@@ -92,6 +102,7 @@ if __name__ == "__main__":
         ("9 EMDs between noise images, by bins", image_bins, 256),
         ("9 separable Sinkhorn values, by bins", separable_bins, 4096),
         ("5-NN of 50 in 2,000 documents, by vocabulary", vocabulary, 20_000),
+        ("100 rows of 1,000 taxa on a deep tree, by nodes", tree_nodes, 100_000),
         ('the adapter with `"transport"`, 7 features, by rows', adapter_rows, 3000),
     ):
         with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as fresh:

@@ -1,5 +1,7 @@
 """Dual ascent between small Euclidean clouds, whose costs it makes in single precision."""
 
+import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +18,9 @@ from skot._bounds.ascent import (
     new_ascent,
     remember,
 )
+from skot._bounds.duals import Frontier
 from skot._core.arrays import Floats, Ints, Singles
+from skot._core.interrupts import run_stoppably, stop_flag
 from skot._core.jit import helper, kernel
 from skot._core.lanes import SINGLE_WIDTH, aligned_singles, fma, load, splat, sqrt, store
 from skot._core.measures import Measures, row_reduce
@@ -24,6 +28,7 @@ from skot._core.units import power_of_two
 from skot._geometry import PointGeometry
 
 _ROWS = 6  # of the query, worked on together; more would not fit in AVX2's registers
+_FLOATS_AT_ONCE = 2**18
 _SHORTFALL = 1.02  # a finished bound is usually within this of the cost
 
 
@@ -35,60 +40,79 @@ class Panels(NamedTuple):
     means: Floats  # which were taken out, if the cost is squared
 
 
+class _Tile(NamedTuple):
+    """Queries in CSR layout. Query ``t`` has the frontier's row ``slots[t]``."""
+
+    indptr: Ints
+    features: Floats
+    means: Floats
+    usable: Ints
+    slots: Ints
+    least: Floats  # the lowest bounds, in order; the last guesses at the search's limit
+    stop: Ints
+
+
 class AscentBound:
     """For Euclidean costs and their squares."""
 
     def __init__(self, geometry: PointGeometry, train: Measures) -> None:
         self.geometry, self.squared = geometry, geometry.power == 2
-        points = geometry.coordinates(train, train.bins)
-        self.origin = points.mean(axis=0)
-        self.unit = power_of_two(float(abs(points - self.origin).max()))
-        features, means = self._features(train)
-        first = np.concatenate([[0], (-(-train.sizes // SINGLE_WIDTH)).cumsum()])
-        slots = np.arange(len(features)) + np.repeat(
-            first[:-1] * SINGLE_WIDTH - train.indptr[:-1], train.sizes
-        )
-        blocks = aligned_singles(int(first[-1]), features.shape[1], SINGLE_WIDTH)
-        blocks[slots // SINGLE_WIDTH, :, slots % SINGLE_WIDTH] = features
-        self.train = Panels(first, blocks, means)
+        # The rows are read in parts, since copies of all would take several times their memory.
+        n_parts = min(len(train), 1 + len(train.bins) * geometry.points.shape[1] // _FLOATS_AT_ONCE)
+        parts = np.array_split(np.arange(len(train)), n_parts)
+        sample = geometry.coordinates(train, train.bins[::n_parts])
+        self.origin = sample.mean(axis=0)
+        reach = max(abs(self._offsets(train.take(rows))).max(initial=0) for rows in parts)
+        self.unit = power_of_two(float(reach))
+        first, dim = np.append(0, (-(-train.sizes // SINGLE_WIDTH)).cumsum()), len(self.origin)
+        blocks = aligned_singles(int(first[-1]), dim + 2, SINGLE_WIDTH)
+        self._widest = int(np.diff(first).max())
+        self.train = Panels(first, blocks, np.empty((len(train), dim)))
+        for rows in parts:
+            features, self.train.means[rows] = self._features(part := train.take(rows))
+            starts = first[rows] * SINGLE_WIDTH - part.indptr[:-1]
+            slots = np.arange(len(features)) + np.repeat(starts, part.sizes)
+            blocks[slots // SINGLE_WIDTH, :, slots % SINGLE_WIDTH] = features
+
+    def _offsets(self, rows: Measures) -> Floats:
+        return self.geometry.coordinates(rows, rows.bins) - self.origin
 
     def _features(self, rows: Measures) -> tuple[Floats, Floats]:
         """Return each point's coordinates, squared norm and mass, and each cloud's mean."""
-        points = (self.geometry.coordinates(rows, rows.bins) - self.origin) / self.unit
+        points = self._offsets(rows) / self.unit
         # Under a squared cost, moving the means costs the same in every plan.
         means = row_reduce(np.add, points * rows.weights[:, None], rows.indptr) * self.squared
         points -= np.repeat(means, rows.sizes, axis=0)
         return np.column_stack([points, lowered_norms(points), rows.weights]), means
 
     def raise_bounds(
-        self, query: Measures, rows: Ints, lower: Floats, limit: float, k: int
+        self,
+        queries: Measures,
+        some: Ints,
+        frontier: Frontier,
+        limits: Floats,
+        k: int,
+        margin: float,
     ) -> None:
-        """Raise each bound until it passes ``limit``, or the likely ``k``-th least cost."""
+        """Raise the bounds of ``some`` queries past their limits, or their likely ``k``-th costs.
+
+        The bounds and the limits are for costs that may be ``margin`` below the exact ones.
+        """
         with np.errstate(over="ignore", invalid="ignore"):
-            features, (mean,) = self._features(query)
-            cost_unit = np.float64(self.unit) ** self.geometry.power
-        m = len(features)
-        if m > MOST_POINTS or not abs(features[:, :-2]).max() < MOST_COORDINATE:
-            return
-        height = -(-m // _ROWS) * _ROWS
-        x = np.zeros((height, features.shape[1] - 1), single)
-        x[:m, :-1], x[:m, -1], x[m:, -1] = -2 * features[:, :-2], features[:, -2], FAR
-        widest = int((self.train.first[rows + 1] - self.train.first[rows]).max())
-        scratch = new_ascent(height, widest)
-        scratch.a[:m] = features[:, -1]
-        bounds = lower / cost_unit
-        _raise_bounds(
-            x,
-            mean,
-            self.train,
-            self.squared,
-            rows,
-            bounds,
-            limit / cost_unit,
-            np.full(k, np.inf),
-            scratch,
+            features, means = self._features(queries)
+            unit = np.float64(self.unit) ** self.geometry.power
+        reach = row_reduce(np.maximum, abs(features[:, :-2]).max(axis=1), queries.indptr)
+        usable = np.flatnonzero((queries.sizes <= MOST_POINTS) & (reach < MOST_COORDINATE))
+        height = -(-int(queries.sizes[usable].max(initial=1)) // _ROWS) * _ROWS
+        tile = _Tile(queries.indptr, features, means, usable, some, np.empty(k), stop_flag())
+        x, scratch = (
+            np.empty((height, features.shape[1] - 1), single),
+            new_ascent(height, self._widest),
         )
-        np.maximum(lower, bounds * cost_unit, out=lower)
+        work = partial(
+            _raise_all, tile, self.train, self.squared, frontier, limits, margin, unit, x, scratch
+        )
+        run_stoppably(work, tile.stop, int(frontier.size[some].sum()) * height * self._widest * 200)
 
 
 @helper
@@ -111,31 +135,47 @@ def _fill_costs(x: Singles, blocks: Singles, squared: bool, cost: Singles) -> No
                 store(cost, (block, i + row, 0), value)
 
 
+@helper
+def _load_query(features: Floats, x: Singles, s: Ascent) -> int:
+    """Write a query's points as `_fill_costs` takes them, and its masses. Return their height."""
+    m, dim = len(features), x.shape[1] - 1
+    height = -(-m // _ROWS) * _ROWS
+    s.a[:] = 0
+    for i in range(height):
+        for d in range(dim):
+            x[i, d] = -2 * features[i, d] if i < m else 0.0
+        x[i, dim], s.a[i] = (features[i, dim], features[i, dim + 1]) if i < m else (FAR, 0.0)
+    return height
+
+
 @kernel
-def _raise_bounds(
-    x: Singles,
-    mean: Floats,
+def _raise_all(
+    tile: _Tile,
     train: Panels,
     squared: bool,
-    rows: Ints,
-    bounds: Floats,
-    limit: float,
-    least: Floats,
+    frontier: Frontier,
+    limits: Floats,
+    margin: float,
+    unit: float,
+    x: Singles,
     s: Ascent,
 ) -> None:
-    """``least`` collects the lowest bounds, in order. The last guesses at the search's limit."""
-    rounding = 1e-12
-    for d in range(len(mean)):
-        rounding += 1e-12 * mean[d] ** 2
-    for t in range(len(rows)):
-        goal, floor = guessed_limit(least, limit, _SHORTFALL), -rounding
+    for query in tile.usable:
+        height = _load_query(tile.features[tile.indptr[query] : tile.indptr[query + 1]], x, s)
+        mean, q, rounding = tile.means[query], tile.slots[query], 1e-12
         for d in range(len(mean)):
-            floor += (mean[d] - train.means[rows[t], d]) ** 2
-        bounds[t] = max(bounds[t], floor)
-        if bounds[t] > goal:
-            continue
-        blocks = train.blocks[train.first[rows[t]] : train.first[rows[t] + 1]]
-        _fill_costs(x, blocks, squared, s.cost)
-        s.f[:] = 0
-        bounds[t] = max(bounds[t], ascend(len(x), blocks, s, goal, floor, 2.0))
-        remember(least, bounds[t])
+            rounding += 1e-12 * mean[d] ** 2
+        tile.least[:] = math.inf
+        for t in range(frontier.size[q]):
+            row, floor = frontier.rows[q, t], -rounding
+            goal = guessed_limit(tile.least, (limits[q] + margin) / unit, _SHORTFALL)
+            for d in range(len(mean)):
+                floor += (mean[d] - train.means[row, d]) ** 2
+            bound = max((frontier.lower[q, t] + margin) / unit, floor)
+            if bound <= goal and not tile.stop[0]:
+                blocks = train.blocks[train.first[row] : train.first[row + 1]]
+                _fill_costs(x[:height], blocks, squared, s.cost)
+                s.f[:] = 0
+                bound = max(bound, ascend(height, blocks, s, goal, floor, 2.0))
+                remember(tile.least, bound)
+            frontier.lower[q, t] = max(frontier.lower[q, t], bound * unit - margin)

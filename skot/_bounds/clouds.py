@@ -10,7 +10,6 @@ from skot._bounds.projections import ProjectionBound
 from skot._bounds.screening import DUALS_PER_ROUND, ExactIndex, ExactProbe
 from skot._core.arrays import Floats, Indices, Ints
 from skot._core.blocks import Side
-from skot._core.interrupts import check_stop
 from skot._core.measures import Measures
 from skot._geometry import PointGeometry
 from skot._metrics.base import Metric, Prepared
@@ -65,16 +64,9 @@ class _CloudProbe(ExactProbe):
 
     def ascend(self, frontier: Frontier, some: Ints, limits: Floats, k: int) -> None:
         drop_beyond(frontier, limits)
-        if (ascent := self.index.ascent) is None:
-            return
-        for q in some[frontier.size[some] > 0]:
-            check_stop()
-            rows = frontier.rows[q, : frontier.size[q]]
-            lower = frontier.lower[q, : frontier.size[q]]
-            query = self.X.measures.take(self.queries[q : q + 1])
-            lower += self.margin
-            ascent.raise_bounds(query, rows, lower, limits[q] + self.margin, k)
-            lower -= self.margin
+        if (ascent := self.index.ascent) and (some := some[frontier.size[some] > 0]).size:
+            queries = self.X.measures.take(self.queries[some])
+            ascent.raise_bounds(queries, some, frontier, limits, k, self.margin)
 
     def tighten(self, frontier: Frontier, limits: Floats) -> None:
         if self.index.ascent:

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from skot._core.arrays import Floats, Indices, Ints
 from skot._core.blocks import Side
+from skot._core.jit import kernel
 
 _MOST_MASS = 1e100  # in a bin; products of totals and costs must stay in range
 
@@ -57,10 +58,9 @@ class Measures:
     @cached_property
     def keys(self) -> Ints:
         """Numbers that order rows by content alone, widest first."""
-        places = self.bins[:, None] if self.points is None else self.points.view(np.uint64)
-        words = self.weights.view(np.uint64)
-        for column in places.T:
-            words = (words ^ (words >> np.uint64(29)) ^ column) * np.uint64(0x9E3779B97F4A7C15)
+        places = self.bins.astype(np.uint64)[:, None] if self.points is None else self.points
+        words = self.weights.view(np.uint64).copy()
+        _mix_in(np.require(places, None, ["C", "W"]).view(np.uint64), words)
         digests = row_reduce(np.add, words ^ (words >> np.uint64(32)), self.indptr)
         for k, matrix in enumerate(() if self.structures is None else self.structures):
             digests[k] ^= np.uint64(0 if matrix is None else zlib.crc32(matrix) << 24)
@@ -105,6 +105,17 @@ class Measures:
         return sparse.csr_array((self.weights, self.bins, self.indptr), (len(self), n_bins))
 
 
+@kernel
+def _mix_in(places: Any, words: Any) -> None:
+    """Hash each row of ``places`` into its word. Eight at a time hide each other's delays."""
+    for first in range(0, len(words), 8):
+        some, rows = words[first : first + 8], places[first : first + 8]
+        for k in range(places.shape[1]):
+            for i in range(len(some)):
+                mixed = some[i] ^ (some[i] >> np.uint64(29)) ^ rows[i, k]
+                some[i] = mixed * np.uint64(0x9E3779B97F4A7C15)
+
+
 def row_entries(indptr: Ints, rows: Ints) -> tuple[Ints, Ints]:
     """Return the ``indptr`` of some rows of a CSR layout, and where their entries are."""
     sizes = indptr[rows + 1] - indptr[rows]
@@ -133,6 +144,14 @@ def pack_rows(X: Any, column_order: Ints | None = None, normalize: bool = True) 
         indptr = filled.searchsorted(np.arange(len(X) + 1) * X.shape[1])
         bins = filled - np.repeat(np.arange(len(X)) * X.shape[1], np.diff(indptr))
         weights = X.take(filled)
+    return _with_masses(indptr, bins, weights, normalize)
+
+
+def _with_masses(indptr: Ints, bins: Any, weights: Floats, normalize: bool) -> Measures:
+    """Pack rows in CSR layout, without their zeros."""
+    if not weights.all():
+        kept = np.flatnonzero(weights)
+        indptr, bins, weights = kept.searchsorted(indptr), bins[kept], weights[kept]
     if normalize:
         sizes = np.diff(indptr)
         # A power of two changes no digit, and keeps the sum from overflowing.
@@ -141,7 +160,7 @@ def pack_rows(X: Any, column_order: Ints | None = None, normalize: bool = True) 
         )
         weights /= np.repeat(row_reduce(np.add, weights, indptr), sizes)
         if not weights.all():  # some underflowed
-            return pack_rows(sparse.csr_array((weights, bins, indptr), X.shape), None, False)
+            return _with_masses(indptr, bins, weights, False)
     elif weights.max(initial=0) > _MOST_MASS:
         raise ValueError(f"normalize=False takes masses of up to {_MOST_MASS:g}. Rescale them.")
     return Measures(indptr, bins.astype(np.uint32), weights)
@@ -156,13 +175,7 @@ def pack_cloud_weights(
         order = np.lexsort((points[:, 0], np.repeat(np.arange(len(sizes)), sizes)))
     elif points.shape[1] == 1:  # many short sorts are faster
         order = (points.reshape(len(sizes), -1).argsort(kind="stable") + indptr[:-1, None]).ravel()
-    rows = pack_rows(
-        sparse.csr_array(
-            (weights[order], np.arange(len(weights)), indptr), (len(indptr) - 1, len(weights))
-        ),
-        None,
-        normalize,
-    )
+    rows = _with_masses(indptr.astype(np.int64), np.arange(len(weights)), weights[order], normalize)
     return rows, order[rows.bins]
 
 
