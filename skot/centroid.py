@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted
 
 from skot._base.centres import CentreEstimator
 from skot._base.estimator import declared, fitting
@@ -58,6 +59,7 @@ class OTNearestCentroid(ClassifierMixin, CentreEstimator):
         """Find each class's barycentre."""
         training, weights = self._read_weighted(X, None)
         self.classes_, codes = read_classes(y, len(weights), self)
+        self._commonest_ = int(np.bincount(codes).argmax())
         runner, centroids = Runner.of(self), []
         seed = check_random_state(self.random_state).randint(2**31 - 1)
         for code, label in self._tasks("class", enumerate(self.classes_)):
@@ -73,8 +75,16 @@ class OTNearestCentroid(ClassifierMixin, CentreEstimator):
         return self
 
     def predict(self, X: Any) -> Any:
-        """Return the class of the nearest centroid. Ties go to the first in ``classes_``."""
-        nearest = self._nearest(X)[0]
+        """Return the class of the nearest centroid. Ties go to the first in ``classes_``.
+
+        An all-zero row gets the commonest class, and so does one that has nothing within
+        ``max_cost`` of any centroid.
+        """
+        check_is_fitted(self)
+        rows, space = self._read_queries(X), self._fitted.space
+        nearest, distances = self._nearest_to(rows)
+        is_empty = (rows.measures.sizes == 0) & space.parameters.normalize
+        nearest[is_empty | (distances >= space.metric.farthest)] = self._commonest_
         return self.classes_[nearest]
 
     def __sklearn_tags__(self) -> Tags:

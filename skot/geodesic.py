@@ -69,6 +69,8 @@ class Geodesic:
         # A default header names no node of a graph that has names of another kind.
         is_default = isinstance(columns, range) and not set(columns) <= set(self.nodes)
         is_unnamed = isinstance(self.nodes, range) and isinstance((columns or [0])[0], str)
+        if is_unnamed and all(str(name).isdecimal() for name in columns or ()):
+            columns, is_unnamed = list(map(int, columns or ())), False  # as a CSV's header is read
         if columns is not None and not (is_default or is_unnamed):
             placed._place(columns, "X's columns")
         elif n_columns == self.n_nodes:

@@ -79,6 +79,7 @@ class TransportLoss(torch.nn.Module):
         -------
         loss : tensor of shape () or (n_pairs,)
         """
+        x, y, x_weights, y_weights = map(_as_tensors, (x, y, x_weights, y_weights))
         support, cost = self.distance.support, self.distance.cost
         has_bins = np.ndim(cost) == 2 or not (support is None or is_named(support, "clouds"))
         if len(x) != len(y) or not len(x):
@@ -144,6 +145,12 @@ def _check_gradient_follows(parameters: Parameters) -> None:
             "The gradient needs a converged, entropic plan. Leave max_iter and regularizer out, "
             "and raise tol to save time."
         )
+
+
+def _as_tensors(values: Any) -> Any:
+    if isinstance(values, list | tuple):
+        return [_as_tensors(own if torch.is_tensor(own) else np.asarray(own)) for own in values]
+    return values if values is None or torch.is_tensor(values) else torch.tensor(np.array(values))
 
 
 def _to_numpy(tensor: torch.Tensor) -> Any:

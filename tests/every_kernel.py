@@ -55,6 +55,7 @@ for n_bins in (2, 3, 4, 5, 7, 8, 9, 63, 130):
         sliced.point_scores(data, np.ones(n_bins**2))
     tree = np.arange(n_bins)[:, None] // 2 == np.arange(n_bins)
     skot.pairwise_distances(np.vstack([X, np.eye(n_bins)]), support=skot.Geodesic(tree))
+    skot.pairwise_distances(X, support=skot.Geodesic(tree), p=2)
     skot.two_sample_test(X, X[:4], n_permutations=n_bins)
     skot.OTKMedoids(3, support=points).fit(X)
     skot.barycenter(X, support=points)

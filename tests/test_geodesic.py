@@ -111,6 +111,9 @@ def test_columns_name_their_nodes():
         P(table, support=Geodesic(tree, ["a", "d"]))
     with pytest.raises(ValueError, match="not nodes of the graph"):
         P(table.rename(columns={"a": "z"}), support=Geodesic(tree))
+    with pytest.raises(ValueError, match="No edge"):
+        Geodesic(tree, weight="length")
+    assert P(table.set_axis(["2", "0"], axis=1), support=Geodesic(np.eye(4, k=1)))[0, 1] == 2
     with pytest.raises(ValueError, match="bins="):
         P(table.to_numpy(), support=Geodesic(tree))
 

@@ -6,6 +6,7 @@ from itertools import permutations
 import networkx as nx
 import numpy as np
 import ot
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -168,3 +169,10 @@ def test_what_cannot_take_it_refuses_by_name(rng, model):
 def test_bad_input_names_its_cause(X, options, message):
     with pytest.raises(ValueError, match=message):
         P(X, **GROMOV, **options)
+
+
+def test_a_labelled_structure_is_matched_to_the_points():
+    points = pd.DataFrame([0, 1, 5], list("abc"))
+    matrix = pd.DataFrame(cdist(points, points), points.index, points.index)
+    turned = matrix.loc[list("cab"), list("bca")]
+    assert P([Cloud(points, [7, 2, 1], turned)], [Cloud(points, [7, 2, 1])], **GROMOV) == 0

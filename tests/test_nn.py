@@ -87,7 +87,7 @@ def test_padding_equals_lists_and_coincident_points_stay_finite(rng, options):
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32])
 def test_the_result_has_the_inputs_type(dtype):
     x = torch.tensor([[[0], [4]]], dtype=dtype, requires_grad=True)
-    loss = pickle.loads(pickle.dumps(TransportLoss(p=2)))(x, torch.ones(1, 2, 1, dtype=dtype))
+    loss = pickle.loads(pickle.dumps(TransportLoss(p=2)))(x, np.ones((1, 2, 1), int))
     loss.backward()
     assert (loss.dtype, loss.item(), x.grad.dtype, x.grad.tolist()) == (
         dtype,

@@ -74,3 +74,8 @@ def test_rows_with_nothing_in_reach_have_no_vote(weights, p):
             [Cloud([4.01, 70]), Cloud([70, 80, 81]), Cloud([], [])]
         )
     assert_allclose(shares, [[0, 1], [0.8, 0.2], [0.8, 0.2]])
+
+
+def test_a_query_out_of_reach_gets_the_commonest_centroid():
+    model = skot.OTNearestCentroid(max_cost=0.02).fit([Cloud([k]) for k in (1, 2, 2)], list("abb"))
+    assert model.predict([Cloud([500]), Cloud([1])]).tolist() == ["b", "a"]

@@ -63,7 +63,7 @@ def test_units_origins_order_and_ties_change_nothing(rng, n_values):
 def test_an_outlier_does_not_flatten_its_coordinate(rng):
     X = rng.normal(size=(10, 100, 2))
     X[5:, :, 0] += 3
-    X[0, 0, 0] = 1e9
+    X[0, 0, 0] = 9.97e36
     vectors = SlicedOTEmbedding(support="clouds").fit_transform(X)
     assert abs(vectors[1] - vectors[6]).mean() > 3 * abs(vectors[1] - vectors[2]).mean()
 

@@ -140,3 +140,19 @@ def test_groups_are_permuted_whole(rng):
 def test_bad_input_names_its_cause(X, Y, options, message):
     with pytest.raises(ValueError, match=message):
         two_sample_test(X, Y, **options)
+
+
+@pytest.mark.parametrize("levels", [[0, 0, 1], range(5), list("abc")])
+def test_a_tied_feature_does_not_take_on_anothers_change(rng, levels):
+    def draw(shift):
+        return pd.DataFrame({"a": rng.normal(shift, 1, 300), "b": rng.choice(levels, 300)})
+
+    kinds = [two_sample_test(draw(0), draw(2), n_permutations=99).changes[1] for _ in range(40)]
+    assert kinds.count("none") > 34
+
+
+def test_other_types_of_the_same_values_are_no_change():
+    X = pd.DataFrame({"day": pd.date_range("2020", periods=99), "dose": [0.1, 0.2, 0.3] * 33})
+    for days in (X.day.dt.date, X.day.dt.to_period()):
+        result = two_sample_test(X, X.assign(day=days, dose=X.dose.astype("float32")))
+        assert result.pvalue == 1 and not result.distances.any()

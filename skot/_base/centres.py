@@ -9,6 +9,7 @@ from skot._core.arrays import Floats, Ints
 from skot._core.measures import Measures
 from skot._inputs.checks import check_weights
 from skot._means.rounds import nearest_centres
+from skot._metrics import Prepared
 from skot._space.training import TrainingRows
 
 
@@ -31,5 +32,7 @@ class CentreEstimator(DistanceEstimator):
 
     def _nearest(self, X: Any) -> tuple[Ints, Floats]:
         check_is_fitted(self)
-        rows = self._read_queries(X)
+        return self._nearest_to(self._read_queries(X))
+
+    def _nearest_to(self, rows: Prepared) -> tuple[Ints, Floats]:
         return nearest_centres(self._fitted, rows, self._runner(rows, self._fitted.prepared))

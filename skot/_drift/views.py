@@ -99,6 +99,12 @@ def make_views(features: list[Feature], rng: Any) -> Views:
     roots = np.sqrt(variances + _RIDGE + (dim / n_rows) ** 2)
     whitened = (axes / roots).T @ scores
     residuals = (axes / roots) @ whitened
+    # Tied rows would be ranked by the other features alone, however weak the fit, and so take on
+    # their changes. Noise as large as the ties hides that.
+    for residual, owner_index in zip(residuals, owners, strict=True):
+        counts = features[owner_index].counts()
+        ties = np.sqrt(counts @ (counts - 1.0)) / n_rows
+        residual += rng.normal(0, 1.5 * ties * residual.std(), n_rows) if ties else 0.0
     views += [View(Kind.RESIDUAL, k, binned(x)) for k, x in zip(owners, residuals, strict=True)]
     views += [View(Kind.AXIS, -1, binned(x)) for x in whitened[variances > 1e-9][-_MOST_AXES:]]
     views.append(View(Kind.RADIUS, -1, binned(np.einsum("ij,ij->j", whitened, whitened))))

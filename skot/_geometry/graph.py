@@ -12,6 +12,7 @@ from scipy.sparse.csgraph import connected_components, dijkstra
 from skot._core.arrays import Floats, Ints
 from skot._core.interrupts import check_stop
 from skot._core.measures import Measures
+from skot._core.trees import Tree, fill_paths, rooted
 from skot._geometry.base import MOST_BINS_IN_MATRIX, Geometry, spread_ranks
 from skot._geometry.ground import raise_to, safe_unit
 
@@ -69,13 +70,22 @@ class GraphGeometry(Geometry):
     def _far(self) -> float:
         return self._limit if self._limit < math.inf else self._remoteness * (self._span or 1.0)
 
+    @cached_property
+    def tree(self) -> Tree:
+        """The graph, which must be a forest."""
+        return rooted(self.graph, self.parts)
+
     def _paths(self, graph: Any, sources: Ints, targets: Ints) -> Floats:
         out, step = np.empty((len(sources), len(targets))), 1 + _FLOATS_AT_ONCE // len(self.parts)
-        for first in range(0, len(sources), step):
+        if self.is_forest:
+            fill_paths(self.tree, self.tree.number[sources], self.tree.number[targets], out)
+            out[(out > self._limit) | (self.parts[sources, None] != self.parts[targets])] = np.inf
+        for first in range(0, 0 if self.is_forest else len(sources), step):
             check_stop()
             some = sources[first : first + step]
             out[first : first + step] = dijkstra(graph, indices=some, limit=self._limit)[:, targets]
-        out[out == np.inf] = self._far
+        if (is_far := out == np.inf).any():
+            out[is_far] = self._far
         return raise_to(out, self.p)
 
     @cached_property
@@ -108,6 +118,8 @@ class GraphGeometry(Geometry):
     def costs_between(self, rows: Any, columns: Any) -> Floats:
         if self.matrix is not None:
             return super().costs_between(rows, columns)
+        if self.is_forest:
+            return self._paths(self.graph, self.places[rows], self.places[columns])
         if max(len(rows), len(columns)) == self.n_bins > min(len(rows), len(columns)):
             # From a few bins to all: these are not kept.
             turned = len(rows) > len(columns)
@@ -125,7 +137,7 @@ class GraphGeometry(Geometry):
         if len(bins) > _MOST_KEPT_BINS:
             raise ValueError(
                 f"These rows fill {len(bins):,} nodes, past the limit of {_MOST_KEPT_BINS:,}. Only "
-                "exact transport on a tree, with p=1 and no max_cost, has no such limit."
+                "a tree has no such limit."
             )
         new = bins[self._slots[bins] < 0]
         if len(self._kept) + len(new) > _MOST_KEPT_BINS:

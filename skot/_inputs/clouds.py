@@ -76,7 +76,7 @@ def _join(X: Any, any_coordinates: bool) -> Clouds:
     samples = list(X)
     tables = [sample.points if isinstance(sample, Cloud) else sample for sample in samples]
     points, indptr = _join_points(tables, any_coordinates)
-    structures = [given_structure(x) if isinstance(x, Cloud) else None for x in samples]
+    structures = [_ordered_structure(x, k) for k, x in enumerate(samples)]
     return Clouds(
         *(points, _join_weights(samples, indptr), indptr),
         columns=None if any_coordinates else shared_columns(samples, "Cloud"),
@@ -84,6 +84,17 @@ def _join(X: Any, any_coordinates: bool) -> Clouds:
         if any(x is not None for x in structures)
         else None,
     )
+
+
+def _ordered_structure(sample: Any, k: int) -> Any:
+    """Return a cloud's structure, matched to its points if both are labelled."""
+    structure = given_structure(sample) if isinstance(sample, Cloud) else None
+    if (columns := header_of(structure)) is None:
+        return structure
+    who, rows = f"Cloud {k}'s structure and points", index_of(structure) or columns
+    wanted = index_of(sample.points) or rows
+    matrix = as_floats(structure, f"Cloud {k}'s structure")
+    return matrix[matching_order(rows, wanted, who)][:, matching_order(columns, wanted, who)]
 
 
 def _join_points(tables: list[Any], widens: bool) -> tuple[Floats, Ints]:

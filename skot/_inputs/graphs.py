@@ -58,6 +58,8 @@ def read_edges(graph: Any, name: str, weight: Any = "weight") -> Edges:
 def _networkx_edges(graph: Any, name: str, weight: Any) -> tuple[int, Ints, Ints, Floats]:
     place, edges = dict(zip(graph, range(len(graph)), strict=True)), list(graph.edges(data=True))
     first, second = (np.array([place[edge[k]] for edge in edges], np.int64) for k in (0, 1))
+    if edges and weight not in ("weight", None) and not any(weight in edge[2] for edge in edges):
+        raise ValueError(f"No edge of {name} has the attribute {weight!r}.")
     lengths = as_floats([edge[2].get(weight, 1) for edge in edges], f"{name}'s edge weights")
     return len(place), first, second, lengths
 

@@ -1,6 +1,7 @@
 """Read two tables as one, column by column: numbers, categories and missing values."""
 
 import reprlib
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -69,10 +70,10 @@ def _plain(column: nw.Series) -> Any:
         column = column.dt.total_microseconds() if is_span else column.dt.timestamp("us")
         return column.cast(nw.Float64).to_numpy() / 1e6
     if column.dtype != nw.Object and kind_of(column) != "other":
-        return column.cast(nw.Float64).to_numpy()
+        return column.cast(nw.Float32 if column.dtype == nw.Float32 else nw.Float64).to_numpy()
     values = np.fromiter(column.to_list(), object)
     values[column.is_null().to_numpy()] = None
-    return _from_array(values) if column.dtype == nw.Object else values
+    return _from_array(values) if column.dtype in (nw.Object, nw.Unknown) else values
 
 
 def _from_array(column: Any) -> Any:
@@ -84,9 +85,19 @@ def _from_array(column: Any) -> Any:
         values = values.astype(object)
         mask = mask | np.array([x is None or x != x for x in values], bool)
         values[mask] = None
+        if all(isinstance(x, date | timedelta) or hasattr(x, "start_time") for x in values[~mask]):
+            values[~mask] = list(map(_seconds, values[~mask]))
         if not all(isinstance(x, Real | Decimal | np.bool_) for x in values[~mask]):
             return values
-    return np.where(mask, np.nan, values.astype(np.float64))
+    return np.where(mask, np.nan, values if values.dtype.kind == "f" else values.astype(float))
+
+
+def _seconds(time: Any) -> float:
+    """Read a Python date or duration, or a pandas period. One without a zone counts as UTC."""
+    if isinstance(time := getattr(time, "start_time", time), timedelta):
+        return time.total_seconds()
+    time = time if isinstance(time, datetime) else datetime(time.year, time.month, time.day)
+    return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
 
 
 def _feature(name: Any, x: Any, y: Any) -> Feature:
@@ -102,7 +113,11 @@ def _feature(name: Any, x: Any, y: Any) -> Feature:
         if texts and not np.isnan(numbers[0]).all():
             raise ValueError(f"Column {name!r} holds numbers in one table, and text in the other.")
         return Feature.of_categories(name, [None if v != v else v for v in (*x, *y)])
-    if np.isinf(values := np.concatenate([x, y])).any():
+    # The same decimal is another number in each precision, so compare in the coarser.
+    coarser = min(x.dtype, y.dtype, key=lambda dtype: dtype.itemsize)
+    with np.errstate(over="ignore"):
+        values = np.concatenate([x, y], dtype=coarser).astype(np.float64)
+    if np.isinf(values).any():
         raise ValueError(f"Column {name!r} contains infinity. Clip it, or mark it as missing.")
     return Feature.of_numbers(name, values)
 

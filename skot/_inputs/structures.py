@@ -9,7 +9,6 @@ from skot._core.arrays import Floats, check_non_negative
 from skot._core.paths import path_lengths
 from skot._inputs.checks import as_floats
 from skot._inputs.graphs import read_edges
-from skot._inputs.labels import header_of, index_of, is_reordering
 
 
 def read_structure(structure: Any, size: int, name: str) -> Floats:
@@ -18,8 +17,6 @@ def read_structure(structure: Any, size: int, name: str) -> Floats:
         raise ValueError(f"{name} must have shape {(size, size)}, not {np.shape(structure)}.")
     if sparse.issparse(structure):
         return path_lengths(read_edges(structure, name).matrix())
-    if is_reordering(index_of(structure), header_of(structure)):
-        raise ValueError(f"{name} lists its rows and its columns in different orders. Reindex it.")
     matrix = as_floats(structure, name)
     # Single precision leaves a symmetric formula this far from symmetric.
     if 1e-6 * check_non_negative(matrix, name) < abs(matrix - matrix.T).max():

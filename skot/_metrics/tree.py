@@ -3,8 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import breadth_first_order
 
 from skot._core.arrays import Floats, Ints
 from skot._core.lanes import padded
@@ -14,7 +12,7 @@ from skot._metrics.base import Options, Prepared
 from skot._metrics.emd import EMD
 from skot._solvers.line import area_between
 from skot._solvers.problem import Results, new_results
-from skot._solvers.tree import Steps, Tree, masses_below, new_tree, step_areas
+from skot._solvers.tree import Steps, masses_below, step_areas
 
 _MOST_EDGES_PER_STEP = 16  # with more, merging steps is faster than a pass over all edges
 
@@ -32,7 +30,7 @@ class TreeEMD(EMD):
 
     def __init__(self, geometry: GraphGeometry, options: Options) -> None:
         super().__init__(geometry, options)
-        self._tree = _rooted(geometry)
+        self._tree = geometry.tree
         n_edges = len(self._tree.lengths)
         self._widths = np.pad(self._tree.lengths, (0, padded(n_edges) - n_edges))
 
@@ -65,18 +63,3 @@ class TreeEMD(EMD):
         step_areas(x.steps, y.steps, self._tree.sums, i[~by_edge], j[~by_edge], merged)
         out.values[by_edge], out.values[~by_edge] = passed, merged
         return out
-
-
-def _rooted(geometry: GraphGeometry) -> Tree:
-    """Hang each part of a forest from one more node. No mass crosses the edges to it."""
-    graph, n = geometry.graph, len(geometry.parts)
-    roots = np.unique(geometry.parts, return_index=True)[1]
-    heads = np.concatenate([graph.indices, roots])
-    joined = sparse.csr_array(
-        (np.ones(len(heads)), heads, np.append(graph.indptr, len(heads))), (n + 1,) * 2
-    )
-    order, parents = (x.astype(np.int64) for x in breadth_first_order(joined, n))
-    tails, lengths = np.repeat(np.arange(n), np.diff(graph.indptr)), np.zeros(n + 1)
-    is_upward = parents[tails] == graph.indices
-    lengths[tails[is_upward]] = graph.data[is_upward]
-    return new_tree(order, parents, lengths)

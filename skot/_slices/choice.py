@@ -29,8 +29,11 @@ def choose_slices(samples: Samples, n_directions: int, n_levels: int, rng: Any) 
     pool = _pool(samples, centre, np.cos(np.arange(dim)) / reach, rng)
     ranked = np.sort(pool, axis=0)
     centre = ranked[_POOL // 2].copy()
-    spread = ((ranked.clip(ranked[_TAIL], ranked[-1 - _TAIL]) - centre) / reach).std(axis=0)
-    scale = 1 / reach / np.where(spread > 1e-12, spread, 1.0)
+    inner = ranked.clip(ranked[_TAIL], ranked[-1 - _TAIL]) - centre
+    width = abs(inner).max(axis=0)
+    varies = (width > _ROUNDING * abs(centre)) & (reach < np.inf)
+    unit = np.where(varies, width, reach)
+    scale = 1 / unit / np.where(varies, (inner / unit).std(axis=0), 1.0)
 
     factors = rng.normal(size=(n_groups, TERMS, SINGLE_WIDTH))
     factors /= np.linalg.norm(factors, axis=1, keepdims=True)

@@ -1,8 +1,7 @@
 """W1 on a tree: each edge's length, times the difference between the masses below it.
 
-Nodes are numbered from the root, with the largest subtree first, so the way up from any node is a
-few runs of numbers. A row's masses below the edges are then a step function with few steps, however
-deep the tree is. An edge has the number of its lower node.
+In a `Tree`'s numbering, a row's masses below the edges are a step function with few steps, however
+deep the tree is.
 """
 
 from typing import NamedTuple
@@ -11,18 +10,9 @@ import numpy as np
 
 from skot._core.arrays import Flags, Floats, Ints
 from skot._core.jit import kernel
+from skot._core.trees import Tree, run_length
 
 _ROUNDING = 2.0**-50  # masses this close are one mass, rounded in two ways
-
-
-class Tree(NamedTuple):
-    """A tree in that numbering."""
-
-    number: Ints  # of each given node
-    start: Ints  # of each node's run
-    above: Ints  # the parent of that start, or -1
-    lengths: Floats
-    sums: Floats  # of the lengths before each edge, in two floats, so that differences keep digits
 
 
 class Steps(NamedTuple):
@@ -31,41 +21,6 @@ class Steps(NamedTuple):
     indptr: Ints
     end: Ints
     mass: Floats
-
-
-def new_tree(order: Ints, parents: Ints, lengths: Floats) -> Tree:
-    """Number a tree, given its nodes with parents first, and the length above each."""
-    n = len(order)
-    number, start, above = np.zeros((3, n), np.int64)
-    tree = Tree(number, start, above, np.zeros(n), np.zeros((n + 1, 2)))
-    _number(order, parents, lengths, np.zeros((3, n), np.int64), tree)
-    return tree
-
-
-@kernel
-def _number(order: Ints, parents: Ints, lengths: Floats, work: Ints, tree: Tree) -> None:
-    sizes, largest, free, number = work[0], work[1], work[2], tree.number
-    for k in range(len(order) - 1, 0, -1):
-        node, parent = order[k], parents[order[k]]
-        sizes[node] += 1
-        sizes[parent] += sizes[node]
-        largest[parent] = max(largest[parent], sizes[node])
-    free[order[0]], tree.above[0] = 1 + largest[order[0]], -1
-    for node in order[1:]:
-        parent = parents[node]
-        if sizes[node] == largest[parent]:
-            own, largest[parent] = number[parent] + 1, 0
-            tree.start[own], tree.above[own] = tree.start[own - 1], tree.above[own - 1]
-        else:
-            own = free[parent]
-            free[parent] += sizes[node]
-            tree.start[own], tree.above[own] = own, number[parent]
-        number[node], free[node], tree.lengths[own] = own, own + 1 + largest[node], lengths[node]
-    for k in range(len(order)):
-        before, length = tree.sums[k, 0], tree.lengths[k]
-        total = before + length
-        lost = (before - (total - (total - before))) + (length - (total - before))
-        tree.sums[k + 1, 0], tree.sums[k + 1, 1] = total, tree.sums[k, 1] + lost
 
 
 def masses_below(tree: Tree, indptr: Ints, nodes: Ints, masses: Floats) -> Steps:
@@ -135,7 +90,7 @@ def step_areas(x: Steps, y: Steps, sums: Floats, i: Ints, j: Ints, out: Floats) 
         while reached < np.uint64(len(sums) - 1):
             u, v, first, second = x.end[a], y.end[b], x.mass[a], y.mass[b]
             end, gap = np.uint64(min(u, v)), abs(first - second)
-            width = (sums[end, 0] - sums[reached, 0]) + (sums[end, 1] - sums[reached, 1])
+            width = run_length(sums, reached, end)
             area += width * gap * (gap > _ROUNDING * max(first, second))
             a, b, reached = a + np.uint64(u <= v), b + np.uint64(v <= u), end
         out[k] = area

@@ -49,6 +49,8 @@ def _from_4_to_5(state: State) -> None:
     if "rows" in fitted:
         if "reference" in state:  # later steps were fitted on this embedding's names and vectors
             state |= {"_coordinates_": None, "_is_tangent_": False}
+        if "centroids_" in state:  # the classes' sizes were not kept
+            state["_commonest_"] = 0
         state["_fitted"] = {
             "record": "training rows",
             "parameters": fitted["parameters"] | {"record": "parameters"},
