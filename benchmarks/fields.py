@@ -17,12 +17,13 @@ def flash_search(peaks, is_library, archive):
         {"id": k, "precursor_mz": precursor, "peaks": own.astype(np.float32)}
         for k, (own, precursor) in enumerate(zip(peaks, archive["precursor"], strict=True))
     ]
+    options = {"precursor_ions_removal_da": None}  # which finds more, and is what skot is given
     flash, queries = FlashEntropySearch(), [spectra[k] for k in np.flatnonzero(~is_library)]
-    library = flash.build_index([spectra[k] for k in np.flatnonzero(is_library)])
+    library = flash.build_index([spectra[k] for k in np.flatnonzero(is_library)], **options)
     rows = np.flatnonzero(is_library).searchsorted([own["id"] for own in library])
 
     def top_hit(query):
-        found = flash.search(query["precursor_mz"], query["peaks"], method="open")
+        found = flash.search(query["precursor_mz"], query["peaks"], method="open", **options)
         return rows[found["open_search"].argmax()]
 
     return lambda: [top_hit(query) for query in queries]
