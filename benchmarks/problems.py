@@ -120,7 +120,7 @@ def tiled_adapter(data):
 
     # The peer solves only the plan across the domains, and skot also the source's own.
     fitted = ours()._fitted.maps[0].maps[0]
-    source, target, reg = fitted.source[0], fitted.target[0], fitted.settings["reg"]
+    source, target, reg = fitted.source.points, fitted.target.points, fitted.settings.reg
 
     def peer():
         return ot.bregman.empirical_sinkhorn(source, target, reg, isLazy=True, stopThr=1e-6)[1]

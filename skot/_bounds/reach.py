@@ -20,7 +20,8 @@ from skot._metrics import Metric, Prepared
 from skot._solvers.problem import ROUNDING
 
 _MOST_DIMENSIONS = 3
-_TRIAL_ROWS, _TRIAL_POINTS = 8, 2**14
+_MOST_POINTS = 4096  # in a row; a trial among larger ones could take long
+_TRIAL_ROWS, _TRIAL_POINTS = 16, 2048
 
 
 class _Points(NamedTuple):
@@ -52,15 +53,14 @@ class ReachIndex(Index):
         geometry, sizes = metric.geometry, train.measures.sizes
         if not isinstance(geometry, PointGeometry) or geometry.norm is None:
             return None
-        if geometry.points.shape[1] > _MOST_DIMENSIONS or sizes.max() > _TRIAL_POINTS:
+        if geometry.points.shape[1] > _MOST_DIMENSIONS or sizes.max() > _MOST_POINTS:
             return None
-        # A sample tells as much, and is quick even if all points are partners.
-        step = 1 + len(train.measures.bins) // _TRIAL_POINTS
-        sample = train.measures.take(np.flatnonzero(sizes)[::step])
-        trials = sample.take(np.arange(0, len(sample), 1 + len(sample) // _TRIAL_ROWS))
-        n_partners = cls(metric, Prepared(sample)).savings(trials)[1]
-        others = max(0, n_partners - len(trials.bins))  # each point also meets itself
-        return cls(metric, train) if others <= len(trials.bins) * (len(sample) - 1) else None
+        filled = np.flatnonzero(sizes)
+        n_rows = min(len(filled), _TRIAL_ROWS, 2 + _TRIAL_POINTS // sizes.max())
+        sample = train.measures.take(filled[np.arange(n_rows) * len(filled) // n_rows])
+        n_partners = cls(metric, Prepared(sample)).savings(sample)[1]
+        # Each point also meets itself.
+        return cls(metric, train) if n_partners <= len(sample.bins) * n_rows else None
 
     def _points(self, rows: Measures) -> _Points:
         points = np.ascontiguousarray(self.geometry.coordinates(rows, rows.bins))
