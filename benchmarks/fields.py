@@ -47,7 +47,7 @@ def library_search(p, k, data):
     )
 
 
-def unifrac(name, data):
+def unifrac(name, engine, data):
     from skbio import TreeNode
     from skbio.diversity import beta_diversity
 
@@ -58,14 +58,15 @@ def unifrac(name, data):
         nodes[child].length = length
         nodes[parent].append(nodes[child], uncache=False)
     root, taxa = nodes[0].root(), [node.name for node in nodes[: counts.shape[1]]]
-    tree = sparse.csr_array((lengths, edges.T), (len(nodes),) * 2)
+    # Each library gets its own kind of tree beforehand.
+    tree = skot.Geodesic(sparse.csr_array((lengths, edges.T), (len(nodes),) * 2), range(len(taxa)))
     return Race(
         f"weighted UniFrac, {len(counts)} samples of {len(taxa):,} taxa",
-        "scikit-bio",
-        lambda: skot.pairwise_distances(counts, support=skot.Geodesic(tree, range(len(taxa)))),
+        f"scikit-bio, {engine}",
+        lambda: skot.pairwise_distances(counts, support=tree),
         lambda: (
             beta_diversity(
-                "weighted_unifrac", counts, taxa=taxa, tree=root, validate=False, engine="numba"
+                "weighted_unifrac", counts, taxa=taxa, tree=root, validate=False, engine=engine
             ).data
         ),
         len(counts) * (len(counts) - 1) // 2,
@@ -75,5 +76,6 @@ def unifrac(name, data):
 
 RACES = [
     *(partial(library_search, p, k) for p, k in ((1, 1), (2, 1), (1, 5))),
-    *(partial(unifrac, name) for name in ("globalpatterns", "throat")),
+    *(partial(unifrac, "globalpatterns", engine) for engine in ("cython", "numba")),
+    partial(unifrac, "throat", "numba"),
 ]

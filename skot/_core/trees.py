@@ -18,6 +18,7 @@ class Tree(NamedTuple):
     """A tree in that numbering."""
 
     number: Ints  # of each given node
+    parent: Ints
     start: Ints  # of each node's run
     above: Ints  # the parent of that start, or -1
     lengths: Floats
@@ -35,8 +36,8 @@ def rooted(graph: Any, parts: Ints) -> Tree:
     tails, lengths = np.repeat(np.arange(n), np.diff(graph.indptr)), np.zeros(n + 1)
     is_upward = parents[tails] == graph.indices
     lengths[tails[is_upward]] = graph.data[is_upward]
-    number, start, above = np.zeros((3, n + 1), np.int64)
-    tree = Tree(number, start, above, np.zeros(n + 1), np.zeros((n + 2, 2)))
+    number, parent, start, above = np.zeros((4, n + 1), np.int64)
+    tree = Tree(number, parent, start, above, np.zeros(n + 1), np.zeros((n + 2, 2)))
     _number(order, parents, lengths, np.zeros((3, n + 1), np.int64), tree)
     return tree
 
@@ -59,6 +60,7 @@ def _number(order: Ints, parents: Ints, lengths: Floats, work: Ints, tree: Tree)
             own = free[parent]
             free[parent] += sizes[node]
             tree.start[own], tree.above[own] = own, number[parent]
+        tree.parent[own] = number[parent]
         number[node], free[node], tree.lengths[own] = own, own + 1 + largest[node], lengths[node]
     for k in range(len(order)):
         before, length = tree.sums[k, 0], tree.lengths[k]

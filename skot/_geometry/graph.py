@@ -45,7 +45,8 @@ class GraphGeometry(Geometry):
         self.unit = safe_unit(float(lengths.max(initial=0)), p)
         both = np.hstack([ends, ends[::-1]]).astype(np.int32)
         self.graph = sparse.csr_array((np.tile(lengths / self.unit, 2), both), (n_nodes, n_nodes))
-        n_parts, self.parts = connected_components(self.graph)
+        # Each edge is listed both ways, and strong components need no transposed copy.
+        n_parts, self.parts = connected_components(self.graph, connection="strong")
         self.is_forest = len(lengths) == n_nodes - n_parts
         self._limit = 2 * max_cost / self.unit if max_cost else math.inf
         self._remoteness = remoteness

@@ -31,20 +31,24 @@ class CostGradient:
         elif power != 2:
             plan = plan * _stiffness(euclidean_distances(x, y, False), power)
         # Offsets from one of the points keep their digits, however far the origin.
-        self._springs, self._x, self._y = plan * power, x - x[0], y - x[0]
+        self._springs, self._power, self._x, self._y = plan, power, x - x[0], y - x[0]
 
     @property
     def stiffness(self) -> Floats:
         """For each of ``x``, its springs' sum. A step of ``by_x`` over this is Weiszfeld's."""
-        return self._springs.sum(axis=1)[:, None]
+        return self._power * self._springs.sum(axis=1)[:, None]
 
     @property
     def by_x(self) -> Floats:
         """The gradient in ``x``."""
-        return self.stiffness * self._x - (self._springs @ self._y).reshape(self._x.shape)
+        return self._power * _pulls(self._springs, self._x, self._y)
 
     @property
     def by_y(self) -> Floats:
         """The gradient in ``y``."""
-        springs = self._springs.T
-        return springs.sum(axis=1)[:, None] * self._y - (springs @ self._x).reshape(self._y.shape)
+        return self._power * _pulls(self._springs.T, self._y, self._x)
+
+
+def _pulls(springs: Any, own: Floats, others: Floats) -> Floats:
+    sums = (springs @ np.column_stack([others, np.ones(len(others))])).reshape(len(own), -1)
+    return sums[:, -1:] * own - sums[:, :-1]

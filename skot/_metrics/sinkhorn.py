@@ -160,7 +160,10 @@ class Sinkhorn(PlanMetric):
             some = rest[patch.where]
             pairs = Pairs(patch.left, patch.right, swapped[some])
             guess = start.take(some) if start else None
-            out.put(some, self._solve_patch(patch, pairs, guess, potentials, plans))
+            found = self._solve_patch(patch, pairs, guess, potentials, plans)
+            if plans and len(i) == 1:  # so that a large plan is not copied
+                return found
+            out.put(some, found)
         return out
 
     def _solve_patch(

@@ -10,6 +10,7 @@ from skot._core.lanes import WIDTH, fma, load, splat, total, where
 from skot._core.units import UNDERFLOWED
 from skot._solvers.problem import Arcs, Results
 
+_BINS_IN_CACHE = 1024
 _ROUNDING = 2.0**-50  # levels this close are one level, rounded in two ways
 
 
@@ -128,11 +129,13 @@ def quantile_plans(
 @kernel
 def area_between(x: Floats, y: Floats, widths: Floats, i: Ints, j: Ints, out: Floats) -> None:
     """Write the area between each pair's cumulative sums, which are padded to whole vectors."""
-    for k in range(len(i)):
-        area = splat(0.0)
-        for t in range(0, len(widths), WIDTH):
-            u, v = load(x, (i[k], t)), load(y, (j[k], t))
-            high, low = max(u, v), min(u, v)
-            gap = where(high - low > splat(_ROUNDING) * high, high - low, splat(0.0))
-            area = fma(gap, load(widths, t), area)
-        out[k] = total(area)
+    out[:] = 0.0
+    for first in range(0, len(widths), _BINS_IN_CACHE):
+        for k in range(len(i)):
+            even, odd, a, b = splat(0.0), splat(0.0), x[i[k]], y[j[k]]
+            for t in range(first, min(first + _BINS_IN_CACHE, len(widths)), WIDTH):
+                u, v = load(a, t), load(b, t)
+                high, low = max(u, v), min(u, v)
+                gap = where(high - low > splat(_ROUNDING) * high, high - low, splat(0.0))
+                even, odd = odd, fma(gap, load(widths, t), even)
+            out[k] += total(even + odd)

@@ -23,6 +23,20 @@ class Steps(NamedTuple):
     mass: Floats
 
 
+@kernel
+def fill_masses_below(
+    tree: Tree, indptr: Ints, nodes: Ints, masses: Floats, slots: Ints, out: Floats
+) -> None:
+    """Write the mass below every edge, for each row that has a slot in ``out``."""
+    for row, slot in enumerate(slots):
+        if slot >= 0:
+            below = out[slot]
+            for k in range(indptr[row], indptr[row + 1]):
+                below[nodes[k]] += masses[k]
+            for node in range(len(tree.parent) - 1, 0, -1):
+                below[np.uint64(tree.parent[node])] += below[np.uint64(node)]
+
+
 def masses_below(tree: Tree, indptr: Ints, nodes: Ints, masses: Floats) -> Steps:
     """Return the steps of rows in CSR layout, whose entries are at these numbers."""
     n = len(tree.start)

@@ -27,7 +27,7 @@ class GatheredKernel(NamedTuple):
 
     shared: Floats
     start: Floats  # the first ``v / b``, for each column of the block, if pairs share it
-    weighted: Floats  # kernel times cost
+    weighted: Floats  # kernel times cost, unless the objective is wanted
     owner: Ints  # for each slot, the columns that it was gathered on
     rough: Rough  # without rows, unless it is to be used
 
@@ -130,7 +130,8 @@ def gather_pair(
             for j in range(padded(n)):
                 arc = f.offset[i] + g.offset[j]
                 s.kernel[slot, j] = gathered.shared[arc]
-                gathered.weighted[slot, j] = gathered.shared[arc] * block.cost[arc]
+                if not request.objective:
+                    gathered.weighted[slot, j] = gathered.shared[arc] * block.cost[arc]
             if len(gathered.rough.kernel):
                 copy_row(gathered.rough, slot, s.kernel[slot], n)
     for i in range(m, m + WIDTH):

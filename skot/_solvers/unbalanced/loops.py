@@ -81,7 +81,7 @@ def solve_on_shared_kernel(
             s, f, g, m, n, schedule, penalty, schedule.max_sweeps
         )
         if out.status[k] != OUT_OF_RANGE:
-            out.values[k] = gathered_cost(gathered, s, m, n)
+            out.values[k] = 0.0 if request.objective else gathered_cost(gathered, s, m, n)
             _report(s, f, g, m, n, schedule.reg, penalty, request, pairs.swapped[k], out, k)
 
 
