@@ -70,6 +70,18 @@ def test_dask_runs_matrices_searches_and_grids(client, digits):
     assert all(client.run(lambda dask_worker: dask_worker.state.executed_count > 3).values())
 
 
+def test_dask_runs_structures_and_graphs(client, digits):
+    X, tree = digits[0][:200], skot.Geodesic(np.eye(64, k=1))
+    shapes = skot.GraphClouds().fit_transform([np.triu(row.reshape(8, 8) > 8) for row in X])
+
+    def results():
+        return skot.pairwise_distances(shapes, metric="gromov"), distances(X, support=tree)
+
+    with joblib.parallel_config("dask"):
+        spread = results()
+    assert_array_equal(spread, results())
+
+
 def test_dask_gets_the_data_once(client, digits, monkeypatch):
     sent = []
     monkeypatch.setattr(

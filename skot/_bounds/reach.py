@@ -56,7 +56,7 @@ class ReachIndex(Index):
         if geometry.points.shape[1] > _MOST_DIMENSIONS or sizes.max() > _MOST_POINTS:
             return None
         filled = np.flatnonzero(sizes)
-        n_rows = min(len(filled), _TRIAL_ROWS, 2 + _TRIAL_POINTS // sizes.max())
+        n_rows = min(len(filled), _TRIAL_ROWS, 2 + _TRIAL_POINTS // int(sizes.max()))
         sample = train.measures.take(filled[np.arange(n_rows) * len(filled) // n_rows])
         n_partners = cls(metric, Prepared(sample)).savings(sample)[1]
         # Each point also meets itself.
