@@ -3,6 +3,7 @@ import runpy
 from importlib.util import find_spec
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import pytest
 
 ROOT = Path(__file__).parent.parent
@@ -17,8 +18,10 @@ SNIPPETS = {
 )
 def test_snippets_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    plt.switch_backend("agg")
     snippets = [code for code in SNIPPETS[page] if find_spec("torch") or "torch" not in code]
     exec(compile("\n".join(snippets), page.name, "exec"), {})
+    plt.close("all")
 
 
 def test_the_readme_command_classifies_digits():
