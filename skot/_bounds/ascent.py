@@ -23,6 +23,7 @@ from skot._core.lanes import (
     fma,
     load,
     splat,
+    sqrt,
     store,
     total,
 )
@@ -38,14 +39,17 @@ _LEAST_SQUARES = 1e-12  # a shorter direction is rounding error
 _MOST_STEPS = 100
 _MOMENTUM = 0.6
 _OVERSHOOT = 1.1  # steps aim this far past the goal, or they would never pass it
-_PATIENCE, _SHRINK = 4, 0.6  # after this many steps without a gain, aim less far
+_PATIENCE, _RETREAT = 4, 0.6  # after this many steps without a gain, aim less far
 _LEAST_GAIN = 0.02
+ROWS = 6  # whose costs are made together; more would not fit in AVX2's registers
+SHRINK = 1 - 2.0**-20  # more than rounding adds to a cost
 
 
 class Ascent(NamedTuple):
     """One pair's state. The side with ``f`` has an even number of points, padded without mass."""
 
     cost: Singles  # by block, point and lane
+    flat_cost: Singles
     a: Singles
     f: Singles
     received: Singles
@@ -64,7 +68,7 @@ def new_ascent(n_points: int, n_blocks: int) -> Ascent:
     a, f, received, direction = aligned_singles(4, (n_points // SINGLE_WIDTH + 2) * SINGLE_WIDTH)
     cost = aligned_singles(n_blocks, n_points, SINGLE_WIDTH)
     nearest = np.zeros(SINGLE_WIDTH, np.int32)
-    return Ascent(cost, a, f, received, direction, nearest)
+    return Ascent(cost, cost.reshape(-1), a, f, received, direction, nearest)
 
 
 @helper
@@ -134,21 +138,36 @@ def ascend(m: int, blocks: Singles, s: Ascent, goal: float, floor: float, room: 
         failures = 0 if value > best else failures + 1
         best = value if value > best else best
         if failures == _PATIENCE:
-            reach, failures = reach * _SHRINK, 0
+            reach, failures = reach * _RETREAT, 0
     return best
 
 
-@helper
-def guessed_limit(least: Floats, limit: float, shortfall: float) -> float:
-    """Guess the ``k``-th least cost from ``k`` finished bounds, which fall short of their costs."""
-    return min(limit, shortfall * least[-1]) if len(least) else limit
+def padded_height(n_points: int) -> int:
+    """Round up to the rows that `fill_costs` works on together."""
+    return -(-n_points // ROWS) * ROWS
 
 
 @helper
-def remember(least: Floats, bound: float) -> None:
-    """Put a bound among the least ones, which are in order."""
-    place = len(least) - 1
-    if place >= 0 and bound < least[place]:
-        while place > 0 and bound < least[place - 1]:
-            least[place], place = least[place - 1], place - 1
-        least[place] = bound
+def fill_costs(
+    x: Singles, blocks: Singles, squared: bool, cap: Any, steps: tuple[int, int], out: Singles
+) -> None:
+    """Write costs from ``x``, which has -2 times each point and then its `lowered_norms`.
+
+    ``steps`` lead from one row of ``out`` to the next, and from one block to the next.
+    """
+    dim = x.shape[1] - 1
+    for i in range(0, len(x), ROWS):
+        for block in range(len(blocks)):
+            norms = load(blocks, (block, dim, 0))
+            c0, c1 = norms + splat(x[i, dim]), norms + splat(x[i + 1, dim])
+            c2, c3 = norms + splat(x[i + 2, dim]), norms + splat(x[i + 3, dim])
+            c4, c5 = norms + splat(x[i + 4, dim]), norms + splat(x[i + 5, dim])
+            for d in range(dim):
+                y = load(blocks, (block, d, 0))
+                c0, c1 = fma(splat(x[i, d]), y, c0), fma(splat(x[i + 1, d]), y, c1)
+                c2, c3 = fma(splat(x[i + 2, d]), y, c2), fma(splat(x[i + 3, d]), y, c3)
+                c4, c5 = fma(splat(x[i + 4, d]), y, c4), fma(splat(x[i + 5, d]), y, c5)
+            for row, value in enumerate((c0, c1, c2, c3, c4, c5)):
+                if not squared:
+                    value = sqrt(max(value, splat(single(0)))) * splat(single(SHRINK))
+                store(out, (i + row) * steps[0] + block * steps[1], min(value, splat(cap)))

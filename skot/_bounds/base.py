@@ -1,10 +1,20 @@
 """What a search asks of lower bounds."""
 
 from abc import ABC, abstractmethod
+from typing import NamedTuple
 
 from skot._bounds.duals import Frontier
 from skot._core.arrays import Floats, Ints
 from skot._metrics import Metric, Prepared, Tally
+
+
+class Solved(NamedTuple):
+    """The costs from ``queries[q]`` to ``rows``."""
+
+    q: Ints
+    rows: Ints
+    costs: Floats
+    tally: Tally
 
 
 class Index(ABC):
@@ -28,6 +38,10 @@ class Probe(ABC):
     def __init__(self, index: Index, X: Prepared, queries: Ints) -> None:
         self.index, self.metric, self.train = index, index.metric, index.train
         self.X, self.queries = X, queries
+
+    def search(self, limits: Floats, k: int) -> Solved | None:
+        """Run the whole search in compiled code, if that can solve the metric."""
+        return None
 
     @abstractmethod
     def first_bounds(self) -> Floats:

@@ -4,8 +4,8 @@ import numpy as np
 
 from skot._bounds.ascent import MOST_POINTS
 from skot._bounds.base import Probe
-from skot._bounds.cloud_ascent import AscentBound
-from skot._bounds.duals import DualBounds, Frontier, drop_beyond, exact_dual_bounds, new_dual_bounds
+from skot._bounds.cloud_ascent import CloudAscent
+from skot._bounds.duals import DualBounds, Frontier, exact_dual_bounds, new_dual_bounds
 from skot._bounds.projections import ProjectionBound
 from skot._bounds.screening import DUALS_PER_ROUND, ExactIndex, ExactProbe
 from skot._core.arrays import Floats, Indices, Ints
@@ -36,13 +36,13 @@ class CloudIndex(ExactIndex):
         geometry, rows = self.geometry, train.measures
         moves_all = not exact.is_partial  # which ascent and projections rely on
         is_euclidean = moves_all and geometry.ground.is_euclidean and geometry.power in (1, 2)
-        self.ascent = self.bound = None
+        self.bound = None
         is_filled = geometry.shares_bins and rows.sizes.mean() * _FILL > geometry.n_bins
         self.fills_bins = is_filled and geometry.norm is not None
         if exact.goes_by_points(*[rows.sizes.mean()] * 2) and self.fills_bins:
             self.least_batch = 1  # a solve takes far longer than its transform
         if is_euclidean and not geometry.shares_bins and rows.sizes.max() <= MOST_POINTS:
-            self.ascent, self.least_batch = AscentBound(geometry, rows), 1
+            self.ascent, self.least_batch = CloudAscent(exact, rows), 1
         pays = geometry.points.shape[1] <= _FEW_DIMENSIONS and rows.sizes.mean() > _FEW_POINTS
         if moves_all and geometry.power >= 1 and (pays or not self.ascent):
             self.bound = ProjectionBound(geometry, rows)
@@ -62,11 +62,8 @@ class _CloudProbe(ExactProbe):
             return np.zeros((len(self.queries), len(self.train)))
         return self.index.bound(self.X.measures, self.queries) - self.margin
 
-    def ascend(self, frontier: Frontier, some: Ints, limits: Floats, k: int) -> None:
-        drop_beyond(frontier, limits)
-        if (ascent := self.index.ascent) and (some := some[frontier.size[some] > 0]).size:
-            queries = self.X.measures.take(self.queries[some])
-            ascent.raise_bounds(queries, some, frontier, limits, k, self.margin)
+    def bounds_before_ascent(self) -> Floats | None:
+        return self.first_bounds() if self.index.bound else None
 
     def tighten(self, frontier: Frontier, limits: Floats) -> None:
         if self.index.ascent:

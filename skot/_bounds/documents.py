@@ -17,19 +17,13 @@ class DocumentIndex(ExactIndex):
 
     def __init__(self, metric: Metric, exact: EMD, train: Prepared, tol: float) -> None:
         super().__init__(metric, exact, train, tol)
-        self.bin_ascent = BinAscent(exact, train.measures)
+        self.ascent: BinAscent = BinAscent(exact, train.measures)
 
     def probe(self, X: Prepared, queries: Ints) -> Probe:
-        assert self.bin_ascent
-        too_wide = len(self.bin_ascent.bins) * X.measures.sizes[queries].max() > _MOST_ARCS
-        return _UnboundedProbe(self, X, queries) if too_wide else _DocumentProbe(self, X, queries)
+        too_wide = len(self.ascent.bins) * X.measures.sizes[queries].max() > _MOST_ARCS
+        return _UnboundedProbe(self, X, queries) if too_wide else BinAscentProbe(self, X, queries)
 
 
 class _UnboundedProbe(Probe):
     def first_bounds(self) -> Floats:
         return np.zeros((len(self.queries), len(self.train)))
-
-
-class _DocumentProbe(BinAscentProbe):
-    def first_bounds(self) -> Floats:
-        return np.full((len(self.queries), len(self.train)), -self.margin)

@@ -49,7 +49,7 @@ class PotentialIndex(ExactIndex):
         self.f, self.row_terms = f.T.copy(), train.measures.to_sparse(len(self.cost)) @ g.T
         # Without cancelled mass, an ascent takes longer than the solves that it saves.
         if metric is exact and geometry.is_metric and not exact.keeps_totals:
-            self.bin_ascent = BinAscent(exact, train.measures)
+            self.ascent = BinAscent(exact, train.measures, (self.f, self.row_terms))
 
     def dual_bounds(self, q: Ints, X: Side, rows: Ints, f: Floats, slack: float) -> DualBounds:
         """Turn the potentials that were solved for ``X[rows]`` into bounds."""
@@ -69,7 +69,7 @@ class PotentialIndex(ExactIndex):
         return out.g
 
     def probe(self, X: Prepared, queries: Ints) -> Probe:
-        return (_AscendingProbe if self.bin_ascent else _PotentialProbe)(self, X, queries)
+        return (BinAscentProbe if self.ascent else _PotentialProbe)(self, X, queries)
 
 
 class _PotentialProbe(ExactProbe):
@@ -87,7 +87,3 @@ class _PotentialProbe(ExactProbe):
             q, self.X.measures.side, self.queries[q], f, self.index.slack
         )
         apply_dual_bounds(frontier, self.train, np.zeros(len(self.train)), duals)
-
-
-class _AscendingProbe(BinAscentProbe, _PotentialProbe):
-    pass

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from skot._bounds.base import Index, Probe
+from skot._bounds.base import Index, Probe, Solved
+from skot._bounds.best_first import AscentBounds
 from skot._bounds.duals import Frontier
-from skot._bounds.query_costs import BinAscent
+from skot._bounds.pair_solver import can_solve
 from skot._core.arrays import Flags, Floats, Ints
 from skot._metrics.base import Metric, Prepared, Tally
 from skot._metrics.emd import EMD
@@ -24,7 +25,7 @@ def gives_bound(q: Ints) -> Flags:
 class ExactIndex(Index):
     """Bounds ``exact``, and so any plan that misses its marginals by at most ``tol``."""
 
-    bin_ascent: BinAscent | None = None
+    ascent: AscentBounds | None = None
 
     def __init__(self, metric: Metric, exact: EMD, train: Prepared, tol: float) -> None:
         super().__init__(metric, train)
@@ -48,12 +49,48 @@ class ExactProbe(Probe):
         super().__init__(index, X, queries)
         self.margin = index.margin(X)
 
+    def search(self, limits: Floats, k: int) -> Solved | None:
+        index, X = self.index, self.X.measures
+        if not (
+            index.ascent
+            and self.metric is index.exact
+            and can_solve(index.exact, X, self.train.measures)
+        ):
+            return None
+        return index.ascent.search(X, self.queries, self.bounds_before_ascent(), limits, k)
+
+    def bounds_before_ascent(self) -> Floats | None:
+        """Return `first_bounds`, if they can be higher than the ascent's own."""
+        return None
+
     def refine(self, frontier: Frontier, limits: Floats, k: int) -> None:
         self._has_guessed = np.full(len(limits), k > 0)
         self.ascend(frontier, np.arange(len(limits)), limits, k)
 
     def ascend(self, frontier: Frontier, some: Ints, limits: Floats, k: int) -> None:
         """Raise some queries' bounds by dual ascent, to the limit or a guess at the k-th cost."""
+        if not self.index.ascent:
+            return
+        if (
+            len(some) == len(limits) and (frontier.size == len(self.train)).all()
+        ):  # so the rows are all still in their order
+            self._ascend(self.queries, frontier.lower, limits, k)
+            return
+        is_open = np.arange(len(self.train)) < frontier.size[some, None]
+        q, place = np.nonzero(is_open)
+        rows, lower = frontier.rows[some[q], place], np.full(is_open.shape, np.nan)
+        lower[q, rows] = frontier.lower[some[q], place]
+        self._ascend(self.queries[some], lower, limits[some], k)
+        frontier.lower[some[q], place] = lower[q, rows]
+
+    def _ascend(self, queries: Ints, lower: Floats, limits: Floats, k: int) -> None:
+        assert self.index.ascent
+        if self.margin == 0:
+            self.index.ascent.raise_bounds(self.X.measures, queries, lower, limits, k)
+        elif self.margin < np.inf:
+            lower += self.margin
+            self.index.ascent.raise_bounds(self.X.measures, queries, lower, limits + self.margin, k)
+            lower -= self.margin
 
     def ascend_again(self, frontier: Frontier, limits: Floats) -> None:
         """Where the guess was much too low, ascend once more toward the real limit."""
@@ -85,29 +122,10 @@ class ExactProbe(Probe):
 
 
 class BinAscentProbe(ExactProbe):
-    """Raises bounds by dual ascent before any solve, and again if the limit is past its guess."""
+    """Relies on the ascent alone: before any solve, and again if the limit is past its guess."""
 
-    def ascend(self, frontier: Frontier, some: Ints, limits: Floats, k: int) -> None:
-        if (frontier.size == len(self.train)).all():  # so the rows are all still in their order
-            self._ascend(self.queries, frontier.lower, limits, k)
-            return
-        is_open = np.arange(len(self.train)) < frontier.size[some, None]
-        q, place = np.nonzero(is_open)
-        rows, lower = frontier.rows[some[q], place], np.full(is_open.shape, np.nan)
-        lower[q, rows] = frontier.lower[some[q], place]
-        self._ascend(self.queries[some], lower, limits[some], k)
-        frontier.lower[some[q], place] = lower[q, rows]
-
-    def _ascend(self, queries: Ints, lower: Floats, limits: Floats, k: int) -> None:
-        assert self.index.bin_ascent
-        if self.margin == 0:
-            self.index.bin_ascent.raise_bounds(self.X.measures, queries, lower, limits, k)
-        elif self.margin < np.inf:
-            lower += self.margin
-            self.index.bin_ascent.raise_bounds(
-                self.X.measures, queries, lower, limits + self.margin, k
-            )
-            lower -= self.margin
+    def first_bounds(self) -> Floats:
+        return np.full((len(self.queries), len(self.train)), -self.margin)
 
     def solve(self, q: Ints, rows: Ints, limits: Floats) -> tuple[Floats, Tally]:
         return Probe.solve(self, q, rows, limits)  # ascent has done what an exact solve would

@@ -4,12 +4,14 @@ import hashlib
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from functools import wraps
 from pathlib import Path
 from typing import Any, cast
 
 import llvmlite
 import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.extending import overload
 
 # Kernels never allocate: callers pass workspaces. That lets us turn off Numba's
 # reference counting, whose atomic operations would cost more than a small solve.
@@ -112,3 +114,14 @@ def summing_helper[F: Callable[..., Any]](function: F) -> F:
     """Compile a helper whose sums may be regrouped, so that LLVM can vectorise them."""
     options = {"no_cpython_wrapper": True, "fastmath": {"reassoc", "contract"}, **_OPTIONS}
     return cast(F, numba.njit(**options)(function))
+
+
+def method[F: Callable[..., Any]](declaration: F) -> F:
+    """Let kernels call the method of this name on their first argument, a named tuple."""
+
+    @wraps(declaration)
+    def choose(self: Any, *arguments: Any) -> Any:
+        return getattr(self.instance_class, declaration.__name__)
+
+    overload(declaration, strict=False, jit_options={"forceinline": True, **_OPTIONS})(choose)
+    return declaration

@@ -46,6 +46,11 @@ class Measures:
         return np.diff(self.indptr)
 
     @cached_property
+    def widest(self) -> int:
+        """The most non-empty bins in a row."""
+        return int(self.sizes.max(initial=0))
+
+    @cached_property
     def totals(self) -> Floats:
         """Each row's mass."""
         return row_reduce(np.add, self.weights, self.indptr)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from skot._bounds.base import Index
+from skot._bounds.base import Index, Probe
 from skot._bounds.duals import drop_beyond, new_frontier
 from skot._core.arrays import Flags, Floats, Ints
 from skot._engine.collectors import Collector, Neighbors, has_room, require_room
@@ -116,14 +116,24 @@ def _search_tile(search: Search, tile: range) -> tuple[Ints, Ints, Floats, Tally
         return *found.result(), tally
     # Bounds say nothing of empty rows, whose distances need no solve.
     filled = search.queries.measures.sizes[queries] > 0
-    unsolved = ~filled[:, None] | (search.train.measures.sizes == 0)
-    tally = Tally()
-    if filled.any():
-        tally += _best_first(
-            search, search.bounds, found, queries, np.flatnonzero(filled), unsolved
-        )
-    tally += _scan(search, found, queries, unsolved)
+    slots, tally = np.flatnonzero(filled), Tally()
+    probe, solved = (
+        search.bounds.probe(search.queries, queries[slots]) if slots.size else None,
+        None,
+    )
+    if probe and (solved := probe.search(_cost_limits(search, found, slots), found.needed)):
+        found.add(slots[solved.q], solved.rows, search.metric.geometry.to_distance(solved.costs))
+        tally = solved.tally
+    if not (solved and filled.all() and search.train.measures.sizes.all()):
+        unsolved = ~filled[:, None] | (search.train.measures.sizes == 0)
+        if probe and not solved:
+            tally = _in_rounds(search, probe, found, slots, unsolved)
+        tally += _scan(search, found, queries, unsolved)
     return *found.result(), tally
+
+
+def _cost_limits(search: Search, found: Collector, slots: Ints) -> Floats:
+    return search.metric.geometry.to_cost(found.limits[slots] * _ROOT_SLACK)
 
 
 def _scan(search: Search, found: Collector, queries: Ints, wanted: Flags) -> Tally:
@@ -141,26 +151,25 @@ def _scan(search: Search, found: Collector, queries: Ints, wanted: Flags) -> Tal
     return total
 
 
-def _best_first(
-    search: Search, index: Index, found: Collector, queries: Ints, slots: Ints, unsolved: Flags
+def _in_rounds(
+    search: Search, probe: Probe, found: Collector, slots: Ints, unsolved: Flags
 ) -> Tally:
-    """Solve rows in the order of their bounds, for the tile's queries at ``slots``.
+    """Hand batches of the lowest bounds to a metric that no kernel solves pair by pair.
 
-    All queries advance together, so that each round is a few calls on long arrays. Where
-    the bounds prove too weak, the rest of a query's rows are marked as ``unsolved``.
+    The tile's queries at ``slots`` advance together, so that each round is a few calls on long
+    arrays. Where the bounds prove too weak, the rest of a query's rows are marked as ``unsolved``.
     """
-    probe = index.probe(search.queries, queries[slots])
     frontier = new_frontier(probe.first_bounds())
     frontier.lower[:, search.train.measures.sizes == 0] = np.nan
     geometry, most_pairs, left = search.metric.geometry, search.pairs_per_tile, frontier.size
-    limits = geometry.to_cost(found.limits[slots] * _ROOT_SLACK)
+    limits = _cost_limits(search, found, slots)
     probe.refine(frontier, limits, found.needed)
     drop_beyond(frontier, limits)
     total, (solved, stalls) = Tally(), np.zeros((2, len(slots)), np.int64)
     batches = np.full(len(slots), max(1, found.needed))
     while active := int(np.count_nonzero(left)):
         least = max(
-            index.least_batch,
+            probe.index.least_batch,
             min(most_pairs // (_ROUNDS_PER_TILE_TIME * active), _MOST_EXTRA_PAIRS),
         )
         batches = np.minimum(np.maximum(batches, least), np.minimum(left, 1 + most_pairs // active))
@@ -170,7 +179,7 @@ def _best_first(
         costs, tally = probe.solve(q, rows, limits)
         found.add(slots[q], rows, geometry.to_distance(costs))
         total, solved, before = total + tally, solved + batches, left - batches
-        limits = geometry.to_cost(found.limits[slots] * _ROOT_SLACK)
+        limits = _cost_limits(search, found, slots)
         drop_beyond(frontier, limits)
         probe.tighten(frontier, limits)
         drop_beyond(frontier, limits)

@@ -174,13 +174,19 @@ class Geometry(ABC):
             twin[rows] = cols
         return Block(cost.ravel(), twin, left.side._replace(stride=n), right.side)
 
+    def whole_block(self, X: Measures, Y: Measures) -> Block:
+        """Return the block of the whole `matrix`."""
+        assert self.matrix is not None
+        bins = np.arange(self.n_bins, dtype=np.uint32)
+        twin = bins if self.is_metric else np.full_like(bins, self.n_bins)
+        return Block(self.matrix.ravel(), twin, X.side._replace(stride=self.n_bins), Y.side)
+
     def patches(self, X: Measures, Y: Measures, i: Ints, j: Ints) -> Iterator[Patch]:
         """Cover the pairs of rows ``X[i[k]]`` and ``Y[j[k]]`` with cost blocks."""
         if self.matrix is not None:
-            bins = np.arange(self.n_bins, dtype=np.uint32)
-            twin = bins if self.is_metric else np.full_like(bins, self.n_bins)
-            block = Block(self.matrix.ravel(), twin, X.side._replace(stride=self.n_bins), Y.side)
-            yield Patch(slice(None), block, i, j, bins)
+            yield Patch(
+                slice(None), self.whole_block(X, Y), i, j, np.arange(self.n_bins, dtype=np.uint32)
+            )
             return
         pending = [np.arange(len(i))]
         while pending:

@@ -55,10 +55,23 @@ def paired_distances(
     """
     width = int((columns[:, 1] - columns[:, 0]).max())
     out = np.empty((int((rows[:, 1] - rows[:, 0]).sum()), width))
-    panels = np.zeros((-(-width // _PANEL), y.shape[1], _PANEL))
     x, y = (np.require(z, np.float64, ["C", "W"]) for z in (x, y))
-    _fill_pairs(x, x_places, rows, y, y_places, columns, squared, panels, np.empty(_PANEL), out)
+    _fill_pairs(
+        x, x_places, rows, y, y_places, columns, squared, new_panels(width, y.shape[1]), out
+    )
     return out
+
+
+class Panels(NamedTuple):
+    """Room for one side's points, eight to a panel, and for the end of a row."""
+
+    points: Floats
+    edge: Floats
+
+
+def new_panels(n_points: int, dim: int) -> Panels:
+    """Allocate for up to this many points."""
+    return Panels(np.zeros((-(-n_points // _PANEL), dim, _PANEL)), np.empty(_PANEL))
 
 
 @kernel
@@ -70,23 +83,44 @@ def _fill_pairs(
     y_places: Indices,
     columns: Ints,
     squared: bool,
-    panels: Floats,
-    edge: Floats,
+    panels: Panels,
     out: Floats,
 ) -> None:
     top = 0
     for k in range(len(rows)):
         m, n = rows[k, 1] - rows[k, 0], columns[k, 1] - columns[k, 0]
         if k == 0 or columns[k, 0] != columns[k - 1, 0]:
-            for j in range(n):
-                point, panel = y[y_places[columns[k, 0] + j]], panels[j // _PANEL]
-                for d in range(np.uint64(len(point))):
-                    panel[d, np.uint64(j % _PANEL)] = point[d]
-        _fill(x, x_places[rows[k, 0] : rows[k, 1]], panels, n, squared, edge, out[top : top + m])
+            _load_panels(y, y_places[columns[k, 0] : columns[k, 1]], panels.points)
+        _fill(
+            x,
+            x_places[rows[k, 0] : rows[k, 1]],
+            panels.points,
+            n,
+            squared,
+            panels.edge,
+            out[top : top + m],
+        )
         for i in range(top, top + m):
             for j in range(n, out.shape[1]):
                 out[i, j] = 0.0
         top += m
+
+
+@helper
+def fill_distances(
+    x: Floats, rows: Indices, y: Floats, cols: Indices, squared: bool, panels: Panels, out: Floats
+) -> None:
+    """Write the distances between some points, as `paired_distances` gives them."""
+    _load_panels(y, cols, panels.points)
+    _fill(x, rows, panels.points, len(cols), squared, panels.edge, out)
+
+
+@helper
+def _load_panels(y: Floats, places: Indices, panels: Floats) -> None:
+    for j in range(len(places)):
+        point, panel = y[places[j]], panels[j // _PANEL]
+        for d in range(np.uint64(len(point))):
+            panel[d, np.uint64(j % _PANEL)] = point[d]
 
 
 @helper

@@ -96,6 +96,16 @@ class PointGeometry(Geometry):
         """Whether squared distances need no root and no power."""
         return self.ground.name == "euclidean" and self.p == 2 and self._cost_unit == 1.0
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether costs are Euclidean distances or their squares, in the points' own unit."""
+        is_raised_once = self.p == 1 or self.squares_are_costs
+        return (
+            self.is_euclidean
+            and is_raised_once
+            and self._cost_unit == self.ground.length_unit == 1.0
+        )
+
     def powered(self, cost: Floats) -> Floats:
         """Finish the ground's costs, which are squared already if `squares_are_costs`."""
         if self.squares_are_costs:

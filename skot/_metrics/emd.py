@@ -33,6 +33,8 @@ class EMD(PlanMetric):
     name = "emd"
     #: How far a plan may miss its marginals, which bounds by the `exact` cost must allow for.
     marginal_error = 0.0
+    #: Whether `costs` come from the simplex, and not from a formula.
+    values_need_simplex = True
 
     def __init__(self, geometry: Geometry, options: Options) -> None:
         super().__init__(geometry, options)
@@ -64,7 +66,7 @@ class EMD(PlanMetric):
             return np.inf
         return float(self.geometry.to_distance(np.array([2 * self.loss_cost]))[0])
 
-    def _even_out_ties(self, costs: Floats) -> None:
+    def even_out_ties(self, costs: Floats) -> None:
         """Give rows that have nothing within ``max_cost`` of each other the very same cost."""
         if self.is_partial and not self.keeps_totals:
             costs[costs > 2 * self.loss_cost * (1 - _ROUNDING)] = 2 * self.loss_cost
@@ -86,6 +88,11 @@ class EMD(PlanMetric):
         return block.with_spares(
             with_spare_bins(block.matrix, self.loss_cost) if whole is None else whole
         )
+
+    def whole_block(self, X: Measures, Y: Measures) -> Block:
+        """Return the block on which all pairs are solved, if the geometry keeps its matrix."""
+        block = self.geometry.whole_block(X, Y)
+        return self._with_spares(block) if self.is_partial else block
 
     def _patches(self, X: Measures, Y: Measures, i: Ints, j: Ints) -> Iterator[Patch]:
         geometry = self.geometry
@@ -153,7 +160,7 @@ class EMD(PlanMetric):
             own = new_arcs(len(some), arcs.mass.shape[1])
             out.put(some, exact_pairs(block, pairs, potentials, own))
             arcs.put(some, own)
-        self._even_out_ties(out.values)
+        self.even_out_ties(out.values)
         return out
 
     def solve(

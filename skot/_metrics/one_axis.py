@@ -21,6 +21,7 @@ class OneAxis(EMD):
     """Values come from sorted rows where they can, and plans from the simplex."""
 
     geometry: PointGeometry
+    values_need_simplex = False
 
     def bounds(self, sizes: Ints) -> str | None:
         # Where there is a formula, a value takes no longer than a bound from duality.
@@ -49,7 +50,7 @@ class OneAxis(EMD):
                 out.values[some] = self._values(*sides, rows[0][some], rows[1][some])
         if (rest := np.flatnonzero(np.isnan(out.values))).size:
             out.put(rest, super().costs(X, Y, i[rest], j[rest]))
-        self._even_out_ties(check_powers(out.values, self.geometry.p))
+        self.even_out_ties(check_powers(out.values, self.geometry.p))
         return out
 
     def _values(self, X: Prepared, Y: Prepared, i: Ints, j: Ints) -> Floats:

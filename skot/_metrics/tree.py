@@ -38,6 +38,7 @@ class TreeEMD(EMD):
     """Values come from the masses below each edge, and plans from the simplex."""
 
     geometry: GraphGeometry
+    values_need_simplex = False
 
     def __init__(self, geometry: GraphGeometry, options: Options) -> None:
         super().__init__(geometry, options)

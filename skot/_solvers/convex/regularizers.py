@@ -5,9 +5,9 @@ first is the plan's density. ``derivative(z)`` gives that of ``Phi``.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from numba.extending import overload
+from skot._core.jit import method
 
 
 class Entropy(NamedTuple):
@@ -63,24 +63,13 @@ def find_regularizer(name: str | float) -> Regularizer | None:
     return Power(name)
 
 
+@method
 def conjugate(self: Regularizer, t: float) -> tuple[float, float, float]:
-    """Call the method of this name, which kernels cannot do directly."""
+    """Call the method of this name."""
     return self.conjugate(t)
 
 
+@method
 def derivative(self: Regularizer, z: float) -> float:
-    """Call the method of this name, which kernels cannot do directly."""
+    """Call the method of this name."""
     return self.derivative(z)
-
-
-_OPTIONS = {"forceinline": True, "error_model": "numpy"}
-
-
-@overload(conjugate, strict=False, jit_options=_OPTIONS)
-def _compiled_conjugate(self: Any, t: Any) -> Any:
-    return self.instance_class.conjugate
-
-
-@overload(derivative, strict=False, jit_options=_OPTIONS)
-def _compiled_derivative(self: Any, z: Any) -> Any:
-    return self.instance_class.derivative

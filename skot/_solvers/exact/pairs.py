@@ -1,7 +1,7 @@
 """Exact transport for lists of pairs on a block of costs."""
 
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -37,6 +37,31 @@ def dense_size(m: Any, n: Any) -> Any:
     The dense simplex slows with the cube of it, and one limit suits both square and thin pairs.
     """
     return m + n + 3 * np.minimum(m, n)
+
+
+class Buffers(NamedTuple):
+    """Room for one pair at a time."""
+
+    left: Marginal
+    right: Marginal
+    net: Floats  # by column, and all zero between pairs
+    tree: Tree
+
+
+def new_buffers(m: int, n: int, n_columns: int, shape: tuple[int, int] | None = None) -> Buffers:
+    """Allocate for up to ``m`` and ``n`` bins, or for problems of a ``shape`` once swapped."""
+    return Buffers(
+        new_marginal(m), new_marginal(n), np.zeros(n_columns + 1), new_tree(*shape or (m, n))
+    )
+
+
+@helper
+def load_pair(block: Block, x: int, y: int, buffers: Buffers) -> tuple[int, int, float]:
+    """Return the numbers of bins to solve for, with any spare ones, and their masses' unit."""
+    m, n = _load_net_masses(block, x, y, buffers.left, buffers.right, buffers.net)
+    if block.has_spares:
+        return m + 1, n + 1, _add_spares(block, x, y, buffers.left, buffers.right, m, n)
+    return m, n, 1.0
 
 
 @helper
@@ -110,24 +135,14 @@ def _write_basis(
 
 
 @kernel
-def _solve_pairs(
-    block: Block,
-    pairs: Pairs,
-    left: Marginal,
-    right: Marginal,
-    net: Floats,
-    tree: Tree,
-    out: Results,
-    arcs: Arcs,
-) -> None:
+def _solve_pairs(block: Block, pairs: Pairs, buffers: Buffers, out: Results, arcs: Arcs) -> None:
+    tree, spares = buffers.tree, int(block.has_spares)
     for k in range(len(pairs.left)):
-        m, n = _load_net_masses(block, pairs.left[k], pairs.right[k], left, right, net)
-        spares, unit = int(block.has_spares), 1.0
-        if spares:
-            unit = _add_spares(block, pairs.left[k], pairs.right[k], left, right, m, n)
-        elif m == 0 or n == 0:
+        m, n, unit = load_pair(block, pairs.left[k], pairs.right[k], buffers)
+        if m == 0 or n == 0:
             continue
-        a, b, f, g, own = left, right, out.left_potential, out.right_potential, arcs
+        m, n = m - spares, n - spares
+        a, b, f, g, own = buffers.left, buffers.right, out.left_potential, out.right_potential, arcs
         if pairs.swapped[k]:
             a, b, f, g, m, n, own = b, a, g, f, n, m, Arcs(arcs.col, arcs.row, arcs.mass)
         value, scale, out.n_iter[k] = network_simplex(
@@ -148,10 +163,9 @@ def _solve_dense(block: Block, pairs: Pairs, potentials: bool, arcs: Arcs) -> Re
     m, n = pairs.widths(block)
     out = new_results(len(pairs.left), m * potentials, n * potentials)
     m, n = m + block.has_spares, n + block.has_spares
-    tree = new_tree(*oriented_shape((m, n), pairs))
-    buffers = new_marginal(m), new_marginal(n), np.zeros(block.n_columns + 1), tree
-    work = partial(_solve_pairs, block, pairs, *buffers, out, arcs)
-    run_stoppably(work, tree.stop, steps=m * n * max(m + n, 20 * len(pairs.left)))
+    buffers = new_buffers(m, n, block.n_columns, oriented_shape((m, n), pairs))
+    work = partial(_solve_pairs, block, pairs, buffers, out, arcs)
+    run_stoppably(work, buffers.tree.stop, steps=m * n * max(m + n, 20 * len(pairs.left)))
     return out
 
 
