@@ -155,19 +155,47 @@ def fill_costs(
 
     ``steps`` lead from one row of ``out`` to the next, and from one block to the next.
     """
-    dim = x.shape[1] - 1
     for i in range(0, len(x), ROWS):
         for block in range(len(blocks)):
-            norms = load(blocks, (block, dim, 0))
-            c0, c1 = norms + splat(x[i, dim]), norms + splat(x[i + 1, dim])
-            c2, c3 = norms + splat(x[i + 2, dim]), norms + splat(x[i + 3, dim])
-            c4, c5 = norms + splat(x[i + 4, dim]), norms + splat(x[i + 5, dim])
-            for d in range(dim):
-                y = load(blocks, (block, d, 0))
-                c0, c1 = fma(splat(x[i, d]), y, c0), fma(splat(x[i + 1, d]), y, c1)
-                c2, c3 = fma(splat(x[i + 2, d]), y, c2), fma(splat(x[i + 3, d]), y, c3)
-                c4, c5 = fma(splat(x[i + 4, d]), y, c4), fma(splat(x[i + 5, d]), y, c5)
-            for row, value in enumerate((c0, c1, c2, c3, c4, c5)):
-                if not squared:
-                    value = sqrt(max(value, splat(single(0)))) * splat(single(SHRINK))
-                store(out, (i + row) * steps[0] + block * steps[1], min(value, splat(cap)))
+            for row, value in enumerate(_squares(x, i, blocks, block)):
+                cost = min(_finished(value, squared), splat(cap))
+                store(out, (i + row) * steps[0] + block * steps[1], cost)
+
+
+@helper
+def partner_bound(x: Singles, blocks: Singles, squared: bool, goal: float) -> float:
+    """Send each point of the blocks to its nearest in ``x``, until that costs more than ``goal``.
+
+    This is the first bound of an ascent, but stores no cost, and most rows need only a part of it.
+    """
+    bound = 0.0
+    for block in range(len(blocks)):
+        least = splat(single(FAR))
+        for i in range(0, len(x), ROWS):
+            c0, c1, c2, c3, c4, c5 = _squares(x, i, blocks, block)
+            least = min(min(min(c0, c1), min(c2, c3)), min(min(c4, c5), least))
+        costs = max(_finished(least, squared), splat(single(0)))
+        bound += total(costs * load(blocks, (block, blocks.shape[1] - 1, 0))) * SHRINK
+        if bound > goal:
+            break
+    return bound
+
+
+@helper
+def _squares(x: Singles, i: int, blocks: Singles, block: int) -> Any:
+    dim = x.shape[1] - 1
+    norms = load(blocks, (block, dim, 0))
+    c0, c1 = norms + splat(x[i, dim]), norms + splat(x[i + 1, dim])
+    c2, c3 = norms + splat(x[i + 2, dim]), norms + splat(x[i + 3, dim])
+    c4, c5 = norms + splat(x[i + 4, dim]), norms + splat(x[i + 5, dim])
+    for d in range(dim):
+        y = load(blocks, (block, d, 0))
+        c0, c1 = fma(splat(x[i, d]), y, c0), fma(splat(x[i + 1, d]), y, c1)
+        c2, c3 = fma(splat(x[i + 2, d]), y, c2), fma(splat(x[i + 3, d]), y, c3)
+        c4, c5 = fma(splat(x[i + 4, d]), y, c4), fma(splat(x[i + 5, d]), y, c5)
+    return c0, c1, c2, c3, c4, c5
+
+
+@helper
+def _finished(squares: Any, squared: bool) -> Any:
+    return squares if squared else sqrt(max(squares, splat(single(0)))) * splat(single(SHRINK))

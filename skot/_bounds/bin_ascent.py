@@ -21,11 +21,10 @@ from skot._bounds.ascent import (
     new_ascent,
     padded_height,
 )
-from skot._bounds.duals import best_sum
 from skot._bounds.queue import LANE
 from skot._core.arrays import Floats, Indices, Ints, Singles
 from skot._core.blocks import Side
-from skot._core.jit import helper, plain
+from skot._core.jit import helper, kernel, plain
 from skot._core.lanes import (
     SINGLE_WIDTH,
     aligned_singles,
@@ -60,10 +59,13 @@ class Costs(NamedTuple):
 
 
 class Potentials(NamedTuple):
-    """Those of a few training pairs: by the query's bin, and summed over each training row."""
+    """Those of a few training pairs: by the query's bin, and summed over each training row.
 
-    by_bin: Floats
-    by_row: Floats
+    They are lowered by more than rounding can add to their sums.
+    """
+
+    by_bin: Singles
+    by_row: Singles
 
 
 class _State(NamedTuple):
@@ -72,7 +74,7 @@ class _State(NamedTuple):
     mass: Floats  # by column
     single_mass: Singles
     panels: Singles  # the query's points
-    sums: Floats  # the query's part of each of the `Potentials`
+    sums: Singles  # the query's part of each of the `Potentials`
     lanes: Any  # 0 to 15
     seen: Any  # by row: how many of the quick bounds it has had
     best_lane: Any  # by row: the best of the latest of them
@@ -106,7 +108,7 @@ def new_state(
         mass=np.empty(width),
         single_mass=single_mass,
         panels=np.empty((n_blocks, point_size, SINGLE_WIDTH), single),
-        sums=np.empty(potentials.by_bin.shape[1]),
+        sums=np.empty(potentials.by_bin.shape[1], single),
         lanes=np.arange(SINGLE_WIDTH, dtype=np.int32),
         seen=np.empty(n_rows, np.uint8),
         best_lane=np.zeros(n_rows, np.int8),
@@ -198,16 +200,45 @@ def _load_query(bins: Indices, masses: Floats, twins: Indices, costs: Costs, s: 
 
 @helper
 def _first_bounds_by_potentials(
-    bins: Indices, masses: Floats, potentials: Potentials, sums: Floats, lower: Floats
+    bins: Indices, masses: Floats, potentials: Potentials, sums: Singles, lower: Floats
 ) -> None:
-    for k in range(len(sums)):
-        sums[k] = 0.0
-    for t in range(len(bins)):
-        for k in range(len(sums)):
-            sums[k] += masses[t] * potentials.by_bin[bins[t], k]
+    _weigh_potentials(bins, masses, potentials.by_bin, sums)
     for row in range(len(lower)):
-        bound = best_sum(sums, potentials.by_row[row])
+        best = splat(single(0))
+        for k in range(0, len(sums), SINGLE_WIDTH):
+            best = max(load(sums, k) + load(potentials.by_row, (row, k)), best)
+        bound = largest(best) - _SLACK
         lower[row] = bound if bound > lower[row] else lower[row]
+
+
+@helper
+def _weigh_potentials(bins: Indices, masses: Floats, by_bin: Singles, out: Singles) -> None:
+    """Write a row's mean of each potential."""
+    for k in range(0, len(out), SINGLE_WIDTH):
+        even = odd = splat(single(0))
+        for t in range(len(bins)):
+            even, odd = odd, fma(splat(single(masses[t])), load(by_bin, (bins[t], k)), even)
+        store(out, k, even + odd)
+
+
+def new_potentials(f: Floats, g: Floats, train: Side) -> Potentials:
+    """Round pairs of potentials, given by pair and bin, and sum ``g`` over the training rows."""
+    sides = aligned_singles(2, f.shape[1], -(-len(f) // SINGLE_WIDTH) * SINGLE_WIDTH)
+    for side, exact in zip(sides, (f, g), strict=True):
+        capped = exact.T.clip(max=_MOST_PRICE)
+        side[:, : len(f)] = (capped - abs(capped) * _ROUNDING * (len(side) + 8)).clip(min=-FAR)
+    # A potential that was cut off from below bounds nothing.
+    sides[:, :, (sides <= -FAR).any(axis=(0, 1))] = 0
+    by_row = aligned_singles(len(train.indptr) - 1, sides.shape[2])
+    _weigh_rows(train, sides[1], by_row)
+    return Potentials(sides[0], by_row)
+
+
+@kernel
+def _weigh_rows(rows: Side, by_bin: Singles, out: Singles) -> None:
+    for row in range(len(out)):
+        first, last = rows.indptr[row], rows.indptr[row + 1]
+        _weigh_potentials(rows.bins[first:last], rows.weights[first:last], by_bin, out[row])
 
 
 @helper

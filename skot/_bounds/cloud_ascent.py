@@ -1,5 +1,6 @@
 """Dual ascent between small Euclidean clouds, whose costs it makes in single precision."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from skot._bounds.ascent import (
     lowered_norms,
     new_ascent,
     padded_height,
+    partner_bound,
 )
 from skot._bounds.best_first import AscentBounds
 from skot._core.arrays import Floats, Ints, Singles
@@ -64,7 +66,10 @@ class CloudAscent(AscentBounds):
             features, self._panels.means[rows] = self._features(part := train.take(rows))
             starts = first[rows] * SINGLE_WIDTH - part.indptr[:-1]
             slots = np.arange(len(features)) + np.repeat(starts, part.sizes)
-            blocks[slots // SINGLE_WIDTH, :, slots % SINGLE_WIDTH] = features
+            # Heavy, remote points come first, since they raise a `partner_bound` soonest.
+            owners = np.repeat(rows, part.sizes)
+            order = np.lexsort((-features[:, -1] * features[:, -2], owners))
+            blocks[slots // SINGLE_WIDTH, :, slots % SINGLE_WIDTH] = features[order]
 
     def _offsets(self, rows: Measures) -> Floats:
         return self.geometry.coordinates(rows, rows.bins) - self.origin
@@ -124,11 +129,15 @@ class _CloudBounds(NamedTuple):
         if not height:
             return 0.0, True
         blocks = train.blocks[train.first[row] : train.first[row + 1]]
+        floor = _between_means(self.means[q], train.means[row])
+        if goal < math.inf:
+            bound = floor + partner_bound(self.x[:height], blocks, self.squared, goal - floor)
+            if bound > goal:
+                return bound, False
         steps = plain(SINGLE_WIDTH), s.cost.shape[1] * SINGLE_WIDTH
         fill_costs(self.x[:height], blocks, self.squared, single(FAR), steps, s.flat_cost)
         for i in range(len(s.f)):
             s.f[i] = 0.0
-        floor = _between_means(self.means[q], train.means[row])
         return ascend(height, blocks, s, goal, floor, 2.0), True
 
 

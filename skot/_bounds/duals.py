@@ -134,23 +134,17 @@ def entropic_dual_bounds(
         out.offset[k] = offset
 
 
-@helper
-def best_sum(left: Floats, right: Floats) -> float:
-    """Return ``max(left + right)``, which hold pairs of whole vectors."""
-    even = odd = splat(-math.inf)
-    for k in range(0, len(left), 2 * WIDTH):
-        even = max(load(left, k) + load(right, k), even)
-        odd = max(load(left, k + WIDTH) + load(right, k + WIDTH), odd)
-    return largest(max(even, odd))
-
-
 @kernel
 def best_sums(left: Floats, right: Floats, out: Floats) -> None:
-    """Write the `best_sum` of all rows."""
+    """Write ``max(left[q] + right[r])`` for all rows, which hold pairs of whole vectors."""
     for start in range(0, len(right), 32):
         for q in range(len(left)):
             for r in range(start, min(start + 32, len(right))):
-                out[q, r] = best_sum(left[q], right[r])
+                even = odd = splat(-math.inf)
+                for k in range(0, left.shape[1], 2 * WIDTH):
+                    even = max(load(left, (q, k)) + load(right, (r, k)), even)
+                    odd = max(load(left, (q, k + WIDTH)) + load(right, (r, k + WIDTH)), odd)
+                out[q, r] = largest(max(even, odd))
 
 
 @kernel

@@ -46,10 +46,11 @@ class PotentialIndex(ExactIndex):
         # Under a symmetric cost each pair of potentials also serves the other way round.
         f, g = np.concatenate([[f, g], [g, f] if geometry.is_symmetric else [f, g]], axis=1)
         f, g = (x - self.slack * abs(x).max(axis=1, keepdims=True) for x in (f, g))
-        self.f, self.row_terms = f.T.copy(), train.measures.to_sparse(len(self.cost)) @ g.T
         # Without cancelled mass, an ascent takes longer than the solves that it saves.
-        if metric is exact and geometry.is_metric and not exact.keeps_totals:
-            self.ascent = BinAscent(exact, train.measures, (self.f, self.row_terms))
+        if metric is exact and not exact.keeps_totals:
+            self.ascent = BinAscent(exact, train.measures, (f, g))
+        else:
+            self.f, self.row_terms = f.T.copy(), train.measures.to_sparse(len(self.cost)) @ g.T
 
     def dual_bounds(self, q: Ints, X: Side, rows: Ints, f: Floats, slack: float) -> DualBounds:
         """Turn the potentials that were solved for ``X[rows]`` into bounds."""

@@ -7,7 +7,7 @@ from numpy import float32 as single
 
 from skot._bounds.ascent import MOST_COORDINATE, SHRINK, lowered_norms, padded_height
 from skot._bounds.best_first import AscentBounds
-from skot._bounds.bin_ascent import BinBounds, Costs, Potentials, new_state
+from skot._bounds.bin_ascent import BinBounds, Costs, Potentials, new_potentials, new_state
 from skot._core.arrays import Floats, Indices, Ints, Singles
 from skot._core.blocks import Side
 from skot._core.measures import Measures
@@ -43,9 +43,10 @@ class BinAscent(AscentBounds):
         if geometry.is_metric:
             self._twins[self.bins] = np.arange(len(self.bins))
         self.unit = power_of_two(min(geometry.mean_cost, 2 * exact.loss_cost) or 1.0)
-        self._potentials = Potentials._make(
-            x / self.unit for x in potentials or np.empty((2, 0, 0))
-        )
+        self._potentials = Potentials(_NOTHING, _NOTHING)
+        if potentials:
+            f, g = (x / self.unit for x in potentials)
+            self._potentials = new_potentials(f, g, train.side)
         # Between equal totals, partial transport is transport at a capped cost.
         self._cap = min(2 * exact.loss_cost / self.unit, _MOST_COST) * SHRINK
         self._matrix = self._points = _NOTHING
