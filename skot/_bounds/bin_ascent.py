@@ -44,8 +44,8 @@ _MOST_PRICE = 1e4  # of a bin; at a higher one, mass that counts as rounding wou
 _ROUNDING = 2.0**-22
 _BAR = 1e24  # above any cost
 _FEW_COLUMNS = 0.7  # of a query's; leaving the rest out then saves more than gathering takes
-_COLD_ROOM, _WARM_ROOM = 0.5, 0.4
-_KEPT_POTENTIALS = 2 * SINGLE_WIDTH
+_ROOM = 0.8  # see `ascend`
+_KEPT_POTENTIALS, _NEAR = 4 * SINGLE_WIDTH, 1.05  # a row this near its goal has a useful one
 
 
 class Costs(NamedTuple):
@@ -163,7 +163,7 @@ class BinBounds(NamedTuple):
             return 0.0, True
         lane = s.best_lane[row] if count and len(s.table) else -1
         bound = _ascend_to(width, m, n, lane, goal, s, s.pair)
-        if len(s.table) and count < _KEPT_POTENTIALS and bound < goal:
+        if len(s.table) and count < _KEPT_POTENTIALS and bound < _NEAR * goal:
             _keep_potential(width, m, s, s.pair, count)
             s.sizes[1] = s.seen[row] = count + 1
         return bound, True
@@ -355,8 +355,7 @@ def _ascend_to(
             nearest = min(max(load(pair.cost, (j // SINGLE_WIDTH, i, 0)), barrier), nearest)
         pair.f[i] = smallest(nearest)
     store(pair.f, m, splat(single(0)))
-    room = _WARM_ROOM if lane >= 0 else _COLD_ROOM
-    return ascend(m + m % 2, s.blocks[: width // SINGLE_WIDTH], pair, goal, -_SLACK, room)
+    return ascend(m + m % 2, s.blocks[: width // SINGLE_WIDTH], pair, goal, -_SLACK, _ROOM)
 
 
 @helper

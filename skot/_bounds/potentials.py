@@ -46,7 +46,6 @@ class PotentialIndex(ExactIndex):
         # Under a symmetric cost each pair of potentials also serves the other way round.
         f, g = np.concatenate([[f, g], [g, f] if geometry.is_symmetric else [f, g]], axis=1)
         f, g = (x - self.slack * abs(x).max(axis=1, keepdims=True) for x in (f, g))
-        # Without cancelled mass, an ascent takes longer than the solves that it saves.
         if metric is exact and not exact.keeps_totals:
             self.ascent = BinAscent(exact, train.measures, (f, g))
         else:

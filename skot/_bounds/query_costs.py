@@ -29,7 +29,7 @@ class BinAscent(AscentBounds):
     ``potentials`` give the first bounds. Without them, each bin's nearest partner does.
     """
 
-    shortfall = 1.05
+    shortfall = 1.02
 
     def __init__(
         self, exact: EMD, train: Measures, potentials: tuple[Floats, Floats] | None = None

@@ -49,7 +49,7 @@ def aligned_singles(*shape: int) -> Singles:
     """Allocate zeros whose vectors never straddle cache lines, if the last axis is whole ones."""
     size = math.prod(shape)
     buffer = np.zeros(size + SINGLE_WIDTH, np.float32)
-    return buffer[-buffer.ctypes.data % 64 // 4 :][:size].reshape(shape)
+    return buffer[(start := -buffer.ctypes.data % 64 // 4) : start + size].reshape(shape)
 
 
 class Lanes(types.Type):

@@ -1,4 +1,4 @@
-"""Exact neighbour search: best first where a metric has lower bounds, else a scan."""
+"""Exact neighbour search: in one kernel, in rounds of the lowest bounds, or else by a scan."""
 
 import math
 from collections.abc import Callable
@@ -46,21 +46,23 @@ class Search(NamedTuple):
 
 def find_neighbors(search: Search, runner: Runner) -> tuple[Neighbors, Tally]:
     """Search for all queries, in tiles."""
+    n_queries, wanted = len(search.queries), search.collector(0)
+    _check_result_size(search, wanted.needed)
+    tiles = _tiles(search, wanted.needed, runner.n_workers) if n_queries > 1 else [range(1)]
+    results = runner.map(_search_tile, search, tiles, len(tiles), wanted.request)
+    *parts, tallies = zip(*results, strict=True)
+    return Neighbors(*map(np.concatenate, parts)), sum(tallies, Tally())
+
+
+def _tiles(search: Search, k: int, n_workers: int) -> list[range]:
     n_queries = len(search.queries)
-    _check_result_size(search)
     most = min(
-        _MOST_QUERIES,
-        search.pairs_per_tile // _LEAST_PAIRS_PER_QUERY,
-        _MOST_BOUNDS // max(1, search.collector(0).needed),
+        _MOST_QUERIES, search.pairs_per_tile // _LEAST_PAIRS_PER_QUERY, _MOST_BOUNDS // max(1, k)
     )
     if search.bounds is not None:
         most = min(most, _MOST_BOUNDS // len(search.train))
-    workers = runner.n_workers
-    n_tiles = workers * math.ceil(n_queries / (workers * max(1, most)))
-    tiles = spans(n_queries, math.ceil(n_queries / n_tiles))
-    results = runner.map(_search_tile, search, tiles, len(tiles), search.collector(0).request)
-    *parts, tallies = zip(*results, strict=True)
-    return Neighbors(*map(np.concatenate, parts)), sum(tallies, Tally())
+    n_tiles = n_workers * math.ceil(n_queries / (n_workers * max(1, most)))
+    return spans(n_queries, math.ceil(n_queries / n_tiles))
 
 
 def lower_bounds(index: Index, wanted: Flags, limits: Floats, runner: Runner) -> Floats:
@@ -82,10 +84,10 @@ def _bound_tile(job: tuple[Index, Flags, Floats], tile: range) -> Floats:
     return out * is_filled
 
 
-def _check_result_size(search: Search) -> None:
+def _check_result_size(search: Search, k: int) -> None:
     """Refuse a result that cannot fit. Within a radius, a few queries tell its size."""
     n_queries = len(search.queries)
-    if k := search.collector(0).needed:
+    if k:
         require_room(n_queries * k)
     elif n_queries > _TRIAL_QUERIES and not has_room(n_queries * len(search.train)):
         trials = np.random.default_rng(0).integers(n_queries, size=_TRIAL_QUERIES).tolist()
