@@ -35,7 +35,7 @@ class _Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         return int(self.n_init)
 
     def _search(self, rows: TrainingRows, weights: Floats, runner: Runner, seed: Any) -> Any:
-        """Return what can ``run`` from a start to a `Clustering`."""
+        """Return what can ``run`` from a start to a `Clustering`, and ``finish`` the best."""
         raise NotImplementedError
 
     @fitting
@@ -55,6 +55,7 @@ class _Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         # Starts that find the same clusters differ only by rounding, so the first one stands.
         least = min(found.objective for found in tries)
         best = next(found for found in tries if found.objective <= least * (1 + 1e-9))
+        best = search.finish(best, seed, self.max_rounds)
         self.cluster_centers_, self.n_rounds_ = (
             self._keep_centres(training, join(best.centres)),
             best.n_rounds,
@@ -114,7 +115,8 @@ class OTKMeans(_Clusterer):
     n_clusters : int, default=8
         The number of clusters.
     n_init : int, default=3
-        How many k-means++ starts to try, drawn by ``random_state``. The best is kept.
+        How many k-means++ starts to try, drawn by ``random_state``. Among over 100 samples a
+        cluster, they are compared on 50 a cluster, and the best goes on with all.
     max_rounds : int, default=100
         The most rounds of assigning samples and moving centres. ``max_iter`` and ``tol`` belong
         to the distance.
@@ -147,7 +149,7 @@ class OTKMeans(_Clusterer):
     p: float = 2
 
     def _search(self, rows: TrainingRows, weights: Floats, runner: Runner, seed: Any) -> Any:
-        return MeanRounds(rows, weights, runner, self.n_clusters, self.n_points)
+        return MeanRounds(rows, weights, runner, self.n_clusters, self.n_points, seed)
 
 
 @declared

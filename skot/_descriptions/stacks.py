@@ -57,8 +57,20 @@ def describe_all(
     stacks: Sequence[Stack], describe: Callable[[Floats], tuple[Floats, Floats, Ints]]
 ) -> tuple[Floats, Floats, Ints]:
     """Join each chunk's points, weights and sizes in the user's order. Return an ``indptr``."""
-    parts = [(where, *describe(values)) for where, values in chunks(stacks)]
-    where, points, weights, sizes = map(np.concatenate, zip(*parts, strict=True))
+    n_samples, n_done, size = sum(len(stack.where) for stack in stacks), 0, 0
+    points, parts = np.empty((0, 0)), []
+    for where, values in chunks(stacks):
+        new, *rest = describe(values)
+        n_done, size = n_done + len(where), size + len(new)
+        # One array grows in place, since joining the chunks would hold all points twice.
+        if size > len(points):
+            points.resize(
+                (size + size * (n_samples - n_done) // n_done, new.shape[1]), refcheck=False
+            )
+        points[size - len(new) : size] = new
+        parts.append((where, *rest))
+    points.resize((size, points.shape[1]), refcheck=False)
+    where, weights, sizes = map(np.concatenate, zip(*parts, strict=True))
     indptr = np.concatenate([[0], sizes.cumsum()])
     if len(stacks) == 1:
         return points, weights, indptr

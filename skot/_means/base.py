@@ -36,6 +36,11 @@ class Averager(ABC):
         self.geometry: Any = self.space.geometry
         self.metric: Any = self.space.metric
 
+    @property
+    def only_improves(self) -> bool:
+        """Whether a mean from a ``start`` is that start, or else nearer to the rows."""
+        return False
+
     def take(self, members: Ints) -> tuple[Measures, Floats]:
         """Return these rows, and their weights scaled to sum 1."""
         return self.rows.take(members), self.weights[members] / self.weights[members].sum()

@@ -38,6 +38,10 @@ class CloudMean(Averager):
                 "A barycentre of clouds needs cost='euclidean' or 'sqeuclidean', and p >= 1."
             )
 
+    @property
+    def only_improves(self) -> bool:
+        return not (self.metric.reg or self.metric.keeps_totals)
+
     def mean(self, members: Ints, start: Measures | None = None) -> Measures:
         (samples, shares), metric = self.take(members), self.metric
         if len(samples) == 1 and self.n_points is None and (metric.is_debiased or not metric.reg):

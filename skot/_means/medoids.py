@@ -79,6 +79,10 @@ class MedoidSearch:
         objective = float(self.weights @ self._least(medoids, 0))
         return Clustering([self.rows.measures.take(medoids)], objective, n_rounds)
 
+    def finish(self, best: Clustering, random_state: Any, most_rounds: int) -> Clustering:
+        """Return the best start's medoids, which need nothing more."""
+        return best
+
     def _start(self, random_state: Any) -> Ints:
         """Return the best of a few quick searches. Poor medoids would rule out few pairs."""
         costs, weights, rows = self._costs, self.weights, np.arange(len(self.weights))
