@@ -9,16 +9,23 @@ from sklearn.utils import check_array
 
 from skot._base.docstrings import with_job_parameters
 from skot._core.arrays import Ints
+from skot._core.blocks import Block
 from skot._core.measures import Measures, pack_cloud_weights
 from skot._core.resources import require_memory
 from skot._engine.tasks import Runner
+from skot._geometry.euclidean import euclidean_distances
 from skot._inputs.clouds import read_clouds
 from skot._inputs.rows import is_named
 from skot._inputs.tables import numeric
 from skot._metrics import Tally, require_plans
+from skot._metrics.emd import DENSE_SIZE_PER_AXIS
+from skot._solvers.exact.pairs import MOST_DENSE_SIZE, dense_size, exact_pairs
+from skot._solvers.problem import Pairs, new_arcs
 from skot._space.parameters import JobParameters
 from skot._space.space import Space
 from skot.cloud import Cloud
+
+_ORDINARY_COSTS = 1e-20, 1e100
 
 
 @with_job_parameters
@@ -55,6 +62,8 @@ def transport_plan(
     """
     given = JobParameters(**parameters)
     Runner.of(given)
+    if (plan := _between_small_arrays(x, y, parameters)) is not None:
+        return plan
     if isinstance(x, Cloud) or isinstance(y, Cloud) or is_named(given.support, "clouds"):
         X, Y = (read_clouds([sample], True, given.ignores_coordinates) for sample in (x, y))
     else:
@@ -76,6 +85,41 @@ def transport_plan(
         require_memory(m * n, "The plan", "Pass x and y as sparse rows.")
         return plan.toarray()
     return plan
+
+
+def _between_small_arrays(x: Any, y: Any, parameters: dict[str, Any]) -> Any:
+    """Return the exact Euclidean plan that the general route would, without building a space.
+
+    That would take longer than the solve, which training loops repeat for every batch. Anything out
+    of the ordinary returns None, so the general route also raises all errors.
+    """
+    p, arrays = parameters.get("p", 1), (x, y)
+    is_plain = parameters.keys() <= {"support", "p"} and is_named(
+        parameters.get("support"), "clouds"
+    )
+    if not (is_plain and type(p) in (int, float) and p in (1, 2)):
+        return None
+    if not all(
+        type(z) is np.ndarray and z.ndim == 2 and z.dtype.kind == "f" and z.size for z in arrays
+    ):
+        return None
+    x, y = (np.require(z, np.float64, ["C", "W"]) for z in arrays)
+    (m, dim), n = x.shape, len(y)
+    if not (
+        dim == y.shape[1] > 1
+        and dense_size(m, n) <= min(DENSE_SIZE_PER_AXIS * dim, MOST_DENSE_SIZE)
+    ):
+        return None
+    cost = euclidean_distances(x, y, p == 2)
+    if not _ORDINARY_COSTS[0] < cost.max() < _ORDINARY_COSTS[1]:
+        return None
+    a, b = (Measures.of_one_cloud(z, np.full(len(z), 1 / len(z))) for z in (x, y))
+    arcs, pair = new_arcs(1, m + n - 1), Pairs.single(a.keys[0] > b.keys[0])
+    exact_pairs(Block.of_one_pair(a.weights, b.weights, cost), pair, False, arcs)
+    order = np.flatnonzero(arcs.mass[0])
+    order = order[np.argsort(arcs.row[0, order] * n + arcs.col[0, order])]
+    rows, cols, mass = (values[0, order] for values in arcs)
+    return sparse.csr_array((mass, cols, rows.searchsorted(np.arange(m + 1))), (m, n))
 
 
 def _as_one_row(sample: Any, name: str) -> Any:

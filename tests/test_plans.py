@@ -139,3 +139,17 @@ def test_large_exact_problems_avoid_forbidden_routes(rng):
     found = skot.solve(np.tile(a, 2), np.tile(b, 2), np.where(cost > 0, cost, 1e9))
     expected = sum(ot.emd2(a, b, island, numItermax=10**8) for island in islands)
     assert_allclose(found.value, expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize("p", [1, 2])
+@pytest.mark.parametrize(("m", "n", "dim"), [(9, 9, 2), (7, 12, 3), (30, 30, 500)])
+def test_small_arrays_get_the_plan_of_their_lists(rng, p, m, n, dim):
+    x, y = (1e9 + rng.integers(3, size=(size, dim)) for size in (m, n))
+    quick, general = (
+        skot.transport_plan(form(x), form(y), support="clouds", p=p).toarray()
+        for form in (np.asarray, np.ndarray.tolist)
+    )
+    np.testing.assert_array_equal(quick, general)
+    x[0, 0] = np.nan
+    with pytest.raises(ValueError, match="NaN"):
+        skot.transport_plan(x, y, support="clouds", p=p)

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from skot._core.arrays import Floats, Indices, Ints
 from skot._core.blocks import Side
-from skot._core.jit import kernel
+from skot._core.jit import helper, kernel
 
 _MOST_MASS = 1e100  # in a bin; products of totals and costs must stay in range
 
@@ -110,15 +110,22 @@ class Measures:
         return sparse.csr_array((self.weights, self.bins, self.indptr), (len(self), n_bins))
 
 
+@helper
+def _mixed(word: Any, place: Any) -> Any:
+    return (word ^ (word >> np.uint64(29)) ^ place) * np.uint64(0x9E3779B97F4A7C15)
+
+
 @kernel
 def _mix_in(places: Any, words: Any) -> None:
-    """Hash each row of ``places`` into its word. Eight at a time hide each other's delays."""
-    for first in range(0, len(words), 8):
-        some, rows = words[first : first + 8], places[first : first + 8]
-        for k in range(places.shape[1]):
-            for i in range(len(some)):
-                mixed = some[i] ^ (some[i] >> np.uint64(29)) ^ rows[i, k]
-                some[i] = mixed * np.uint64(0x9E3779B97F4A7C15)
+    """Hash each row of ``places`` into its word. Four at a time hide each other's delays."""
+    last = len(words) - 1
+    for i in range(0, last + 1, 4):
+        j, k, m = min(i + 1, last), min(i + 2, last), min(i + 3, last)
+        a, b, c, d = words[i], words[j], words[k], words[m]
+        for t in range(places.shape[1]):
+            a, b = _mixed(a, places[i, t]), _mixed(b, places[j, t])
+            c, d = _mixed(c, places[k, t]), _mixed(d, places[m, t])
+        words[i], words[j], words[k], words[m] = a, b, c, d
 
 
 def row_entries(indptr: Ints, rows: Ints) -> tuple[Ints, Ints]:
@@ -131,6 +138,8 @@ def row_entries(indptr: Ints, rows: Ints) -> tuple[Ints, Ints]:
 def row_reduce(operation: np.ufunc, values: Any, indptr: Ints) -> Any:
     """Reduce each row's values on their own. Empty rows give 0."""
     filled = indptr[:-1] < indptr[1:]
+    if len(filled) and filled.all():
+        return operation.reduceat(values, indptr[:-1])
     out = np.zeros((len(filled), *values.shape[1:]), values.dtype)
     out[filled] = operation.reduceat(values, indptr[:-1][filled])
     return out

@@ -16,7 +16,7 @@ from skot._means.masses import better_masses
 from skot._metrics.emd import EMD
 from skot._solvers.barycentres.exact import mean_quantiles
 
-_MOST_STEPS, _STEPS_IN_A_ROUND, _TRIAL_ROWS = 100, 4, 32
+_MOST_STEPS, _STEPS_IN_A_ROUND, _TRIAL_ROWS = 100, 6, 32
 _MOST_COSTS = 2**25  # held for `better_masses`
 
 

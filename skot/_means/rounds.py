@@ -17,7 +17,7 @@ from skot._means import make_averager
 from skot._metrics import Prepared
 from skot._space.training import TrainingRows
 
-_SETTLED = 1e-4  # a round that lowers the objective by a smaller share is the last
+_SETTLED = 2e-4  # a round that lowers the objective by a smaller share is the last
 _ROWS_PER_CLUSTER = 50  # in the sample on which starts are compared
 _FEW_CENTRES = 3  # solving against these takes less time than bounding them
 
