@@ -1,16 +1,16 @@
 """The weighted mean of samples under optimal transport."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_array, check_random_state
+from sklearn.utils import check_random_state
 
 from skot._base.docstrings import with_job_parameters
 from skot._core.measures import distinct_rows
 from skot._engine.tasks import Runner
 from skot._inputs.checks import check_count, check_weights
 from skot._inputs.identity import require_same_rows
+from skot._inputs.rows import array_validator
 from skot._means import make_averager
 from skot._space.parameters import JobParameters
 from skot._space.space import Space
@@ -64,7 +64,7 @@ def barycenter(
     runner, normalize = Runner.of(given), given.normalize
     check_count(n_points, "n_points", optional=True)
     require_same_rows(X, weights=weights)
-    space, rows = Space.from_data(given, X, partial(check_array, input_name="X"), may_learn=False)
+    space, rows = Space.from_data(given, X, array_validator("X"), may_learn=False)
     shares = check_weights(weights, "weights", len(rows))
     if normalize and (empty := np.flatnonzero((rows.sizes == 0) & (shares > 0))).size:
         raise ValueError(f"Row {empty[0]} of X is all zero, so it has no place in a mean. Drop it.")

@@ -2,7 +2,6 @@
 
 from contextlib import closing
 from dataclasses import KW_ONLY
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -25,7 +24,7 @@ from skot._inputs.checks import check_count
 from skot._inputs.clouds import read_clouds
 from skot._inputs.declared import parameter
 from skot._inputs.labels import columns_of, header_of, require_same
-from skot._inputs.rows import is_named
+from skot._inputs.rows import array_validator, is_named
 from skot._inputs.tables import readable
 from skot._learning.reference import (
     Embedding,
@@ -219,9 +218,7 @@ class LinearOTEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Dista
             is_table_row or sparse.issparse(given) or shape in ((n_bins,), space.geometry.shape)
         )
         if space.geometry.shares_bins and is_row:
-            row = space.read(
-                given if is_table_row else [given], partial(check_array, input_name="reference")
-            )
+            row = space.read(given if is_table_row else [given], array_validator("reference"))
             if not row.sizes[0]:
                 raise ValueError("reference is all zero: at least one weight must be positive.")
             return as_clouds(space.geometry, row)

@@ -1,18 +1,17 @@
 """A transport loss for PyTorch, which skot's ``gpu`` extra installs."""
 
-from functools import partial, reduce
+from functools import reduce
 from typing import Any
 
 import numpy as np
 import torch
-from sklearn.utils import check_array
 
 from skot._base.docstrings import with_job_parameters, with_shared_sections
 from skot._core.arrays import check_non_negative
 from skot._core.measures import row_reduce
 from skot._engine.tasks import Runner
 from skot._inputs.checks import check_choice
-from skot._inputs.rows import is_named
+from skot._inputs.rows import array_validator, is_named
 from skot._learning.slopes import Batch, costs_and_slopes
 from skot._space.parameters import JobParameters, Parameters
 from skot._space.space import Space
@@ -120,7 +119,7 @@ class TransportLoss(torch.nn.Module):
             for points, weights, indptr in sides
         )
         space = Space.without_training(self.distance, x, "x")[0]
-        space.read(y, partial(check_array, input_name="y"))
+        space.read(y, array_validator("y"))
         needs_points = torch.is_grad_enabled() and any(side[0].requires_grad for side in sides)
         if needs_points and not space.geometry.is_euclidean:
             raise ValueError("A gradient in the points needs cost='euclidean' or 'sqeuclidean'.")

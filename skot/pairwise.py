@@ -1,16 +1,15 @@
 """Matrices of optimal transport distances."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_array
 
 from skot._base.docstrings import with_job_parameters
 from skot._core.arrays import Floats
 from skot._core.resources import require_memory
 from skot._engine.matrix import fill_matrix
 from skot._engine.tasks import Runner
+from skot._inputs.rows import array_validator
 from skot._space.parameters import JobParameters
 from skot._space.space import Space
 from skot._stored.cache import with_cache
@@ -57,7 +56,7 @@ def pairwise_distances(
     if Y is None or Y is X:
         space.warn_of_empty_rows(X=x)
     else:
-        right = space.metric.prepare(space.read(Y, partial(check_array, input_name="Y")))
+        right = space.metric.prepare(space.read(Y, array_validator("Y")))
         space.warn_of_empty_rows(X=x, Y=right.measures)
     shape = len(left), len(right)
     if out is None:

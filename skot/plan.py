@@ -1,11 +1,9 @@
 """The plan between two samples."""
 
-from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import check_array
 
 from skot._base.docstrings import with_job_parameters
 from skot._core.arrays import Ints
@@ -15,10 +13,11 @@ from skot._core.resources import require_memory
 from skot._engine.tasks import Runner
 from skot._geometry.euclidean import euclidean_distances
 from skot._inputs.clouds import read_clouds
-from skot._inputs.rows import is_named
+from skot._inputs.rows import array_validator, is_named
 from skot._inputs.tables import numeric
 from skot._metrics import Tally, require_plans
 from skot._metrics.emd import DENSE_SIZE_PER_AXIS
+from skot._metrics.sinkhorn import Sinkhorn
 from skot._solvers.exact.pairs import MOST_DENSE_SIZE, dense_size, exact_pairs
 from skot._solvers.problem import Pairs, new_arcs
 from skot._space.parameters import JobParameters
@@ -70,20 +69,25 @@ def transport_plan(
         X, Y = _as_one_row(x, "x"), _as_one_row(y, "y")
     space, left = Space.without_training(given, X, "x")
     metric = require_plans(space.metric)
-    right = space.read(Y, partial(check_array, input_name="y"))
+    right = space.read(Y, array_validator("y"))
     (rows, m), (cols, n) = _user_indices(space, X, left), _user_indices(space, Y, right)
-    if rows.size and cols.size:
-        first = np.zeros(1, np.int64)
-        results, plans = metric.plans(left, right, first, first)
-        space.warn_if_stopped(Tally.of(results))
-        plan = sparse.csr_array((plans.mass, (rows[plans.left], cols[plans.right])), (m, n))
-    elif given.normalize:
-        raise ValueError(f"{'y' if rows.size else 'x'} is all zero, so it has no plan.")
-    else:
-        plan = sparse.csr_array((m, n))
-    if metric.has_dense_plans and not (sparse.issparse(x) or sparse.issparse(y)):
+    first, is_dense = np.zeros(1, np.int64), not (sparse.issparse(x) or sparse.issparse(y))
+    if is_dense := is_dense and metric.has_dense_plans:
         require_memory(m * n, "The plan", "Pass x and y as sparse rows.")
-        return plan.toarray()
+    if not (rows.size and cols.size):
+        if given.normalize:
+            raise ValueError(f"{'y' if rows.size else 'x'} is all zero, so it has no plan.")
+        return np.zeros((m, n)) if is_dense else sparse.csr_array((m, n))
+    if is_dense:
+        results, plan = (
+            cast(Sinkhorn, metric).solve_with_plans(left, right, first, first),
+            np.zeros((m, n)),
+        )
+        plan[np.ix_(rows, cols)] = results.plan[0]
+    else:
+        results, plans = metric.plans(left, right, first, first)
+        plan = sparse.csr_array((plans.mass, (rows[plans.left], cols[plans.right])), (m, n))
+    space.warn_if_stopped(Tally.of(results))
     return plan
 
 

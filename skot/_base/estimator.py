@@ -156,15 +156,9 @@ class DistanceEstimator(JobParameters, Estimator):
         self.n_iter_ = max(1, rows.sample_work().n_iter)
 
     def _read_rows(self, X: Any) -> Measures:
-        measures = self._fitted.space.read(X, self._validate_queries)
+        measures = self._fitted.space.read(X, partial(validate_data, self, reset=False))
         self._fitted.space.warn_of_empty_rows(self._empty_rows_are, X=measures)
         return measures
-
-    def _validate_queries(self, X: Any, **options: Any) -> Any:
-        # scikit-learn's check of an array takes longer than the search for one row.
-        is_plain = type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size
-        is_sound = bool(is_plain and X.max() < np.inf)
-        return validate_data(self, X, reset=False, skip_check_array=is_sound, **options)
 
     def _read_queries(self, X: Any) -> Prepared:
         return self._fitted.space.metric.prepare(self._read_rows(X))

@@ -180,15 +180,28 @@ def _with_masses(indptr: Ints, bins: Any, weights: Floats, normalize: bool) -> M
     return Measures(indptr, bins.astype(np.uint32), weights)
 
 
+def _sorted_in_rows(values: Floats, indptr: Ints) -> Ints:
+    """Return the stable order of each row's values."""
+    sizes = np.diff(indptr)
+    table = values[None] if np.ptp(sizes) else values.reshape(len(sizes), -1)
+    order = table.argsort()
+    # A stable sort takes four times as long, and differs only among ties.
+    ranked = np.take_along_axis(table, order, 1)
+    if (ranked[:, 1:] == ranked[:, :-1]).any():
+        order = table.argsort(kind="stable")
+    if len(table) == len(sizes):
+        return (order + indptr[:-1, None]).ravel()
+    owners = np.repeat(np.arange(len(sizes), dtype=np.min_scalar_type(len(sizes))), sizes)
+    return order[0, owners[order[0]].argsort(kind="stable")]
+
+
 def pack_cloud_weights(
     points: Floats, weights: Floats, indptr: Ints, normalize: bool = True
 ) -> tuple[Measures, Ints]:
     """Pack clouds' weights, and return each entry's point. Points on a line are sorted."""
-    order = np.arange(len(weights))
-    if points.shape[1] == 1 and np.ptp(sizes := np.diff(indptr)):
-        order = np.lexsort((points[:, 0], np.repeat(np.arange(len(sizes)), sizes)))
-    elif points.shape[1] == 1:  # many short sorts are faster
-        order = (points.reshape(len(sizes), -1).argsort(kind="stable") + indptr[:-1, None]).ravel()
+    order = (
+        _sorted_in_rows(points[:, 0], indptr) if points.shape[1] == 1 else np.arange(len(weights))
+    )
     rows = _with_masses(indptr.astype(np.int64), np.arange(len(weights)), weights[order], normalize)
     return rows, order[rows.bins]
 

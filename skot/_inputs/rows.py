@@ -33,8 +33,17 @@ SUPPORT_CHOICES = (
     "for samples that each have their own points"
 )
 
-#: scikit-learn's ``check_array``, or its ``validate_data`` bound to an estimator.
+#: An `array_validator`, or scikit-learn's ``validate_data`` bound to an estimator.
 Validator = Callable[..., Any]
+
+
+def array_validator(name: str) -> Validator:
+    """Return the check for a function's argument."""
+
+    def validate(X: Any, skip_check_array: bool, **options: Any) -> Any:
+        return X if skip_check_array else check_array(X, input_name=name, **options)
+
+    return validate
 
 
 def is_named(value: Any, name: str) -> bool:
@@ -160,6 +169,9 @@ def read_matrix(X: Any, validate: Validator) -> tuple[Any, tuple[int, ...]]:
     shape = tuple(X.shape[1:])
     if len(shape) > 1:
         X = (X if sparse.issparse(X) else np.asarray(X)).reshape(X.shape[0], math.prod(shape))
-    X = validate(X, accept_sparse="csr", dtype=np.float64)
+    # scikit-learn's check of an array takes longer than a small solve or search.
+    is_plain = type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size
+    is_sound = bool(is_plain and X.max() < np.inf)
+    X = validate(X, accept_sparse="csr", dtype=np.float64, skip_check_array=is_sound)
     check_non_negative(X, "skot: each row is a distribution of mass")
     return X, shape

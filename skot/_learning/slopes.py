@@ -1,6 +1,7 @@
 """Transport costs between paired samples, with their gradients in the points and the masses."""
 
 from dataclasses import replace
+from functools import reduce
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -17,6 +18,8 @@ from skot._solvers.empty_bins import fill_potentials
 from skot._solvers.problem import Results
 from skot._space.space import Space
 
+_POINTS_AT_ONCE = 2**15  # on all lines together; more leave the cache
+
 
 class Batch(NamedTuple):
     """Samples in CSR layout, zeros included. Rows on shared bins list all, and have no points."""
@@ -30,6 +33,12 @@ class Batch(NamedTuple):
         own = slice(self.indptr[tile.start], self.indptr[tile.stop])
         points = None if self.points is None else self.points[own]
         return Batch(points, self.weights[own], self.indptr[tile.start : tile.stop + 1] - own.start)
+
+    def along(self, directions: Floats, points: Floats) -> Batch:
+        """Return all samples on a line, direction after direction."""
+        starts = np.arange(len(directions))[:, None] * len(points) + self.indptr[:-1]
+        places = (directions @ points.T).reshape(-1, 1)
+        return Batch(places, np.tile(self.weights, len(directions)), np.append(starts, len(places)))
 
     def packed(self, space: Space, normalize: bool) -> tuple[Measures, Ints]:
         """Return the entries that have mass, and where they are among all."""
@@ -111,16 +120,24 @@ def _along_directions(space: Space, x: Batch, y: Batch, wanted: tuple[bool, ...]
     parameters = replace(
         space.parameters, support="clouds", cost="euclidean", p=geometry.power, metric="emd"
     )
-    line, parts = Space(parameters, one_cloud(places[0][:, :1])), None
-    for direction in metric.directions:
-        sides = (
-            side._replace(points=(at @ direction)[:, None])
-            for side, at in zip((x, y), places, strict=True)
+    line, parts = Space(parameters, one_cloud(places[0][:, :1])), []
+    n_calls = min(
+        len(metric.directions), 1 + len(metric.directions) * len(places[0]) // _POINTS_AT_ONCE
+    )
+    for directions in np.array_split(metric.directions, n_calls):
+        first, second = x.along(directions, places[0]), y.along(directions, places[1])
+        found = [
+            a if a is None else a.reshape(len(directions), -1)
+            for a in _of_plans(line, first, second, wanted)
+        ]
+        # A point's slope on a line is one along that direction.
+        factors = [directions if k in (1, 3) else np.ones(len(directions)) for k in range(5)]
+        sums = (
+            a if a is None else a.T @ f / len(metric.directions)
+            for a, f in zip(found, factors, strict=True)
         )
-        found = _of_plans(line, next(sides), next(sides), wanted)
-        found = Slopes._make(a * direction if np.ndim(a) == 2 else a for a in found)
-        parts = found if parts is None else parts.added(found)
-    return Slopes._make(a if a is None else a / len(metric.directions) for a in parts or ())
+        parts.append(Slopes._make(sums))
+    return reduce(Slopes.added, parts)
 
 
 def _of_plans(space: Space, x: Batch, y: Batch, wanted: tuple[bool, ...]) -> Slopes:

@@ -2,12 +2,10 @@
 
 from copy import deepcopy
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_array
 
 from skot._core.arrays import Indices
 from skot._core.devices import find_device
@@ -18,6 +16,7 @@ from skot._inputs.clouds import holds_clouds, read_clouds, require_like
 from skot._inputs.labels import Labels, columns_of, index_of, require_same
 from skot._inputs.rows import (
     Validator,
+    array_validator,
     check_labels_agree,
     for_columns,
     is_named,
@@ -141,9 +140,7 @@ class Space:
         cls, parameters: DistanceParameters, X: Any, name: str
     ) -> tuple[Space, Measures]:
         """Build a function's space, in which nothing may depend on the other rows."""
-        space, rows = cls.from_data(
-            parameters, X, partial(check_array, input_name=name), may_learn=False
-        )
+        space, rows = cls.from_data(parameters, X, array_validator(name), may_learn=False)
         if not space.geometry.shares_bins and parameters.reg is None and space.metric.reg:
             raise ValueError(
                 "Give reg with clouds: a default taken from these clouds would make each "
