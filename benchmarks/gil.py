@@ -49,7 +49,9 @@ for name in ("digits", "MNIST", "BBC Sport"):
     with subprocess.Popen(
         [sys.executable, *sys.argv, "--search", name], stdout=subprocess.PIPE
     ) as child:
-        child.stdout.readline()
-        share = samples(child.pid, "--gil") / samples(child.pid, "--idle")
-        child.kill()
+        try:
+            child.stdout.readline()
+            share = samples(child.pid, "--gil") / samples(child.pid, "--idle")
+        finally:
+            child.kill()
     print(f"| {name} | {share:.1%} |", flush=True)

@@ -17,7 +17,7 @@ from skot._engine.tasks import Runner
 from skot._metrics import Metric, Prepared, Tally
 
 _MOST_BOUNDS = 2**20  # held for one tile of queries
-_MOST_QUERIES = 256
+_MOST_QUERIES = 512
 _ROOT_SLACK = 1 + 1e-12  # distances with equal roots may differ in cost
 _ROUNDS_PER_TILE_TIME = 400  # a round's overhead, as a share of the time for a tile of pairs
 _LEAST_PAIRS_PER_QUERY = 16  # even strong bounds leave about this many to solve
