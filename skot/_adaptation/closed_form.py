@@ -31,18 +31,21 @@ class GaussianMap:
     def fit(cls, source: Domain, target: Domain) -> GaussianMap:
         """Match the means and covariances."""
         alignment, dim = Alignment.between(source, target), source.points.shape[1]
-        if not source.radius or not target.radius:
+        if not all(radii := (source.radius, target.radius)):
             return cls.of_alignment(alignment, dim)
         x, y = (
-            (d.points - d.centre) / d.radius * np.sqrt(d.weights)[:, None] for d in (source, target)
+            (d.points - d.centre) / radius * np.sqrt(d.weights)[:, None]
+            for d, radius in zip((source, target), radii, strict=True)
         )
-        basis = np.linalg.qr(np.vstack([x, y]).T)[0] if dim > len(x) + len(y) else np.eye(dim)
+        if dim > len(x) + len(y):
+            basis = np.linalg.qr(np.vstack([x, y]).T)[0]
+            x, y = x @ basis, y @ basis
+        else:
+            basis = np.eye(dim)
         # Both are shrunk alike, or equal covariances would not give the identity.
         shrinkage = max(1 - min(len(x), len(y)) / (_ROWS_PER_FEATURE * dim), 1e-7)
         identity = np.eye(basis.shape[1])
-        covariances = (
-            (1 - shrinkage) * dim * z.T @ z + shrinkage * identity for z in (x @ basis, y @ basis)
-        )
+        covariances = ((1 - shrinkage) * dim * (z.T @ z) + shrinkage * identity for z in (x, y))
         own, other = (_root(covariance, shrinkage) for covariance in covariances)
         # Roots of a product of covariances would lose half the digits, and can turn negative.
         _, sizes, axes = np.linalg.svd(other @ own)
@@ -50,8 +53,10 @@ class GaussianMap:
         return cls(alignment, basis, half @ half.T)
 
     def _bend(self, X: Floats, matrix: Floats) -> Floats:
-        offsets = (X - self.alignment.destination) @ self.basis
-        return X + (offsets @ matrix - offsets) @ self.basis.T
+        change = matrix - np.eye(len(matrix))
+        return X + np.linalg.multi_dot(
+            [X - self.alignment.destination, self.basis, change, self.basis.T]
+        )
 
     def forward(self, X: Floats, workspace: Workspace) -> Floats:
         """Move source rows."""

@@ -68,8 +68,9 @@ class Domain(NamedTuple):
     def radius(self) -> float:
         """The root mean square distance from the centre."""
         offsets = self.points - self.centre
-        unit = power_of_two(float(abs(offsets).max()))
-        return unit * math.sqrt(self.weights @ np.square(offsets / unit).sum(axis=1))
+        unit = power_of_two(float(max(offsets.max(), -offsets.min())))
+        offsets /= unit
+        return unit * math.sqrt(self.weights @ np.vecdot(offsets, offsets))
 
     def take(self, rows: Any) -> Domain:
         """Keep some of the rows."""

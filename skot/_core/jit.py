@@ -6,11 +6,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import wraps
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, cast
 
 import llvmlite
 import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.extending import overload
 
 # Kernels never allocate: callers pass workspaces. That lets us turn off Numba's
@@ -85,6 +88,30 @@ class _ForgivingCache(FunctionCache):
             super().save_overload(sig, data)
 
 
+class _LinkedOnly(JITCodeLibrary):
+    """A helper's code, which is optimised and made into machine code only inside each kernel.
+
+    Numba would also do both for the helper alone, which adds a third to the time to compile.
+    """
+
+    codegen = SimpleNamespace(set_env=lambda *_: None)
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _HelperCompiler(Compiler):
+    def compile_extra(self, func: Any) -> Any:
+        self.state.library = _LinkedOnly(self.state.targetctx.codegen(), func.__qualname__)
+        return super().compile_extra(func)
+
+
+_HELPER_OPTIONS = {**_OPTIONS, "no_cpython_wrapper": True, "pipeline_class": _HelperCompiler}
+
+
 def _refuse_to_interpret(*arguments: Any) -> None:
     raise RuntimeError(
         "NUMBA_DISABLE_JIT is set, but skot's kernels use vector instructions that run only "
@@ -107,13 +134,12 @@ def kernel[F: Callable[..., Any]](function: F) -> F:
 
 def helper[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that only kernels call, into its callers."""
-    return cast(F, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+    return cast(F, numba.njit(forceinline=True, **_HELPER_OPTIONS)(function))
 
 
 def summing_helper[F: Callable[..., Any]](function: F) -> F:
     """Compile a helper whose sums may be regrouped, so that LLVM can vectorise them."""
-    options = {"no_cpython_wrapper": True, "fastmath": {"reassoc", "contract"}, **_OPTIONS}
-    return cast(F, numba.njit(**options)(function))
+    return cast(F, numba.njit(fastmath={"reassoc", "contract"}, **_HELPER_OPTIONS)(function))
 
 
 def method[F: Callable[..., Any]](declaration: F) -> F:
@@ -123,5 +149,7 @@ def method[F: Callable[..., Any]](declaration: F) -> F:
     def choose(self: Any, *arguments: Any) -> Any:
         return getattr(self.instance_class, declaration.__name__)
 
-    overload(declaration, strict=False, jit_options={"forceinline": True, **_OPTIONS})(choose)
+    overload(declaration, strict=False, jit_options={"forceinline": True, **_HELPER_OPTIONS})(
+        choose
+    )
     return declaration

@@ -11,7 +11,7 @@ from narwhals.dependencies import is_into_dataframe, is_into_lazyframe, is_into_
 from scipy import sparse
 
 # Asking narwhals about these would slow a small call.
-_PLAIN = (np.ndarray, list, tuple, type(None), sparse.sparray, sparse.spmatrix)
+_PLAIN = (np.ndarray, list, tuple, str, type(None), sparse.sparray, sparse.spmatrix)
 _BEYOND_NUMPY = (nw.Decimal, nw.Int128, nw.UInt128)
 
 

@@ -32,10 +32,14 @@ def _swap_in_turn(
     two_least: Floats,
     owner: Ints,
     losses: Floats,
-) -> int:
+    last_swap: int,
+) -> tuple[int, int]:
+    """Try each row that was not tried since the last swap. Return the count, and the last."""
     n_swaps, least, second = 0, two_least[0], two_least[1]
     _assign(costs, medoids, ceiling, two_least, owner)
     for candidate in range(len(costs)):
+        if candidate == last_swap and not n_swaps:
+            break
         gain, objective, losses[:] = 0.0, 0.0, 0.0
         for i, cost in enumerate(costs[candidate]):
             kept = min(cost, least[i])
@@ -46,9 +50,9 @@ def _swap_in_turn(
             if losses[slot] < loss - _ROUNDING * objective:
                 leaving, loss = slot, losses[slot]
         if gain - loss > _ROUNDING * objective:
-            medoids[leaving], n_swaps = candidate, n_swaps + 1
+            medoids[leaving], n_swaps, last_swap = candidate, n_swaps + 1, candidate
             _assign(costs, medoids, ceiling, two_least, owner)
-    return n_swaps
+    return n_swaps, last_swap
 
 
 def swap_medoids(costs: Floats, weights: Floats, medoids: Ints) -> int:
@@ -59,7 +63,9 @@ def swap_medoids(costs: Floats, weights: Floats, medoids: Ints) -> int:
     """
     scratch = np.empty((2, len(costs))), np.zeros(len(costs), np.int64), np.empty(len(medoids))
     ceiling, n_swaps = 2 * float(costs.max(where=costs < np.inf, initial=0)), 0
-    while more := _swap_in_turn(costs, weights, medoids, ceiling, *scratch):
+    more, last_swap = 1, -1
+    while more:
+        more, last_swap = _swap_in_turn(costs, weights, medoids, ceiling, *scratch, last_swap)
         check_stop()
         n_swaps += more
     return n_swaps
