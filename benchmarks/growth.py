@@ -7,8 +7,9 @@ from multiprocessing import get_context
 import joblib
 import numpy as np
 from harness import duration, timed
-from scipy import sparse
+from scipy import ndimage, sparse
 from sklearn.datasets import load_digits
+from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_limits
 
 import skot
@@ -24,6 +25,13 @@ def digits(n):
 def search_rows(n):
     train, queries = digits(n), digits(300)
     return lambda: skot.OTKNeighborsTransformer(support=(8, 8)).fit(train).kneighbors(queries)
+
+
+def described_rows(n):
+    """Enlarged digits fill most of their 28 x 28 pixels, as photos of objects do."""
+    images = ndimage.zoom(digits(n + 20).reshape(-1, 8, 8), (1, 3.5, 3.5), np.uint8, order=1)
+    model = make_pipeline(skot.ImageClouds(), skot.OTKNeighborsTransformer(3, p=2))
+    return lambda: model.fit(images[20:]).transform(images[:20])
 
 
 def matrix_rows(n):
@@ -98,6 +106,7 @@ if __name__ == "__main__":
     print("| work | usual | ten times |\n|---|---|---|")
     for name, make, size in (
         ("5-NN of 300 digits, by training rows", search_rows, 1500),
+        ("describing images, and 3-NN of 20, by training rows", described_rows, 6000),
         ("EMD to 300 digits, by rows", matrix_rows, 300),
         ("9 EMDs between noise images, by bins", image_bins, 256),
         ("9 separable Sinkhorn values, by bins", separable_bins, 4096),

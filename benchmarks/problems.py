@@ -63,6 +63,31 @@ def one_query(data):
     return Race("5-NN, one digit at a time, after fit", "POT loop", ours, peer, 50, "query", 1 / 50)
 
 
+def one_plan(data, n, dim):
+    x, y = np.random.default_rng(0).normal(size=(2, n, dim))
+    return Race(
+        f"`transport_plan`, `p=2`, {n} points in {dim:,} dimensions",
+        "`ot.dist`, `ot.emd`",
+        repeated(partial(skot.transport_plan, x, y, support="clouds", p=2), 50),
+        repeated(lambda: ot.emd([], [], ot.dist(x, y)), 50),
+        50,
+        "call",
+        agree=lambda ours, theirs: np.testing.assert_allclose(ours.toarray(), theirs, atol=1e-12),
+    )
+
+
+def one_pair(data):
+    X, _, shape = data.images("digits")
+    return Race(
+        "`pairwise_distances`, one pair of digits",
+        "POT loop",
+        repeated(partial(skot.pairwise_distances, X[:1], X[1:2], support=shape), 200),
+        repeated(lambda: peers.pot_loop(X[:1], X[1:2], cdist(*[grid_points(shape)] * 2)), 200),
+        200,
+        "call",
+    )
+
+
 def cloud_matrix(data):
     rng = np.random.default_rng(0)
     X = [rng.normal(size=(n, 3)) for n in rng.integers(20, 80, 100)]
@@ -146,6 +171,8 @@ RACES = [
         for n, reg in ((10, 1), (100, 0.05), (2000, 1))
     ),
     *(partial(one_problem, kind="quadratic", n=n, reg=0.01) for n in (100, 1000)),
+    *(partial(one_plan, n=n, dim=dim) for n, dim in ((128, 3), (64, 3072), (256, 3072))),
+    one_pair,
     one_query,
     cloud_matrix,
     partial(gaussians, dim=2),

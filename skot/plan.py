@@ -71,18 +71,16 @@ def transport_plan(
     metric = require_plans(space.metric)
     right = space.read(Y, array_validator("y"))
     (rows, m), (cols, n) = _user_indices(space, X, left), _user_indices(space, Y, right)
-    first, is_dense = np.zeros(1, np.int64), not (sparse.issparse(x) or sparse.issparse(y))
-    if is_dense := is_dense and metric.has_dense_plans:
+    first = np.zeros(1, np.int64)
+    if is_dense := metric.has_dense_plans and not (sparse.issparse(x) or sparse.issparse(y)):
         require_memory(m * n, "The plan", "Pass x and y as sparse rows.")
     if not (rows.size and cols.size):
         if given.normalize:
             raise ValueError(f"{'y' if rows.size else 'x'} is all zero, so it has no plan.")
         return np.zeros((m, n)) if is_dense else sparse.csr_array((m, n))
     if is_dense:
-        results, plan = (
-            cast(Sinkhorn, metric).solve_with_plans(left, right, first, first),
-            np.zeros((m, n)),
-        )
+        results = cast(Sinkhorn, metric).solve_with_plans(left, right, first, first)
+        plan = np.zeros((m, n))
         plan[np.ix_(rows, cols)] = results.plan[0]
     else:
         results, plans = metric.plans(left, right, first, first)
@@ -138,6 +136,5 @@ def _user_indices(space: Space, X: Any, packed: Measures) -> tuple[Ints, int]:
     """Return the user's column or point for each packed entry, and how many there are."""
     if space.geometry.shares_bins:
         return space.columns_at(packed.bins), space.geometry.n_bins
-    return pack_cloud_weights(X.points, X.weights, X.indptr, space.parameters.normalize)[1], len(
-        X.points
-    )
+    _, order = pack_cloud_weights(X.points, X.weights, X.indptr, space.parameters.normalize)
+    return order, len(X.points)

@@ -140,3 +140,13 @@ def test_a_sample_chooses_the_medoids_of_many_rows(rng, monkeypatch):
     model = skot.OTKMedoids(3, support="line").fit(X)
     assert adjusted_rand_score(Y, model.labels_) == 1
     assert_array_equal(model.labels_[model.medoid_indices_], range(3))
+
+
+def test_k_means_starts_on_a_sample_and_ends_on_all_rows(rng):
+    truth = np.repeat([0, 1, 2], [400, 150, 50])
+    X = rng.normal(size=(600, 5, 2)) + 6 * np.eye(3, 2)[truth, None]
+    model = skot.OTKMeans(3, support="clouds", random_state=0).fit(X)
+    assert len(set(zip(truth, model.labels_, strict=True))) == len(set(model.labels_)) == 3
+    for centre, k in zip(model.cluster_centers_, range(3), strict=True):
+        mean = np.average(centre.points, axis=0, weights=centre.weights)
+        assert_allclose(mean, X[model.labels_ == k].mean(axis=(0, 1)), atol=1e-6)

@@ -208,13 +208,18 @@ def test_out_fills_a_memory_map(digits, tmp_path):
 ENDLESS = """
 import threading, numpy as np, skot
 X = np.random.default_rng(0).random((200, 64))
+if {kind!r} == "search":
+    clouds = np.random.default_rng(0).random((20000, 150, 4))
+    model = skot.OTKNeighborsTransformer(support="clouds", n_jobs={n_jobs}).fit(clouds)
 def call(n):
     options = dict(reg=0.1, max_iter=n, tol=0)
     if {kind!r} == "one":
         skot.solve(X[0], X[0], X[:64], **options)
     elif {kind!r} == "large":
-        clouds = np.random.default_rng(0).normal(size=(2, min(2000 * n, 10**6), 3))
-        skot.pairwise_distances(clouds[:1], clouds[1:], support="clouds")
+        pair = np.random.default_rng(0).normal(size=(2, min(2000 * n, 10**6), 3))
+        skot.pairwise_distances(pair[:1], pair[1:], support="clouds")
+    elif {kind!r} == "search":
+        model.radius_neighbors(clouds[: min(n, 50)], radius=9.0 * (n > 1))
     else:
         skot.pairwise_distances(X, support=(8, 8), n_jobs={n_jobs}, **options)
 call(1)
@@ -228,7 +233,9 @@ except KeyboardInterrupt:
 """
 
 
-@pytest.mark.parametrize(("kind", "n_jobs"), [("one", 1), ("large", 1), ("many", 1), ("many", 2)])
+@pytest.mark.parametrize(
+    ("kind", "n_jobs"), [("one", 1), ("large", 1), ("search", 1), ("many", 1), ("many", 2)]
+)
 def test_ctrl_c_ends_an_endless_call_and_its_threads(kind, n_jobs):
     code = (
         "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"

@@ -187,3 +187,10 @@ def test_near_duplicates_do_not_mislead_the_ascent(seed, scale):
     X = rng.random(12) * (1 + rng.normal(size=(60, 12)) * 10.0 ** rng.integers(-14, -1, (60, 1)))
     pruned, brute = both_searches(X, X[:8], 1e-12, support=scale * rng.integers(3, size=(12, 2)))
     assert pruned == brute
+
+
+@pytest.mark.parametrize("support", [(3, 4), "clouds"])
+def test_a_search_in_one_kernel_goes_on_when_its_room_is_full(rng, monkeypatch, support):
+    monkeypatch.setattr("skot._engine.search._in_rounds", None)
+    X = rng.random((300, 4, 3) if support == "clouds" else (300, 12))
+    assert_search_is_exact(X[100:], X[:100], 150, support=support)
