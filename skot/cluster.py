@@ -56,10 +56,8 @@ class _Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         least = min(found.objective for found in tries)
         best = next(found for found in tries if found.objective <= least * (1 + 1e-9))
         best = search.finish(best, seed, self.max_rounds)
-        self.cluster_centers_, self.n_rounds_ = (
-            self._keep_centres(training, join(best.centres)),
-            best.n_rounds,
-        )
+        self.cluster_centers_ = self._keep_centres(training, join(best.centres))
+        self.n_rounds_ = best.n_rounds
         rows = self._fitted.space.metric.prepare(training.measures)
         self.labels_, distances = nearest_centres(self._fitted, rows, runner)
         self.inertia_ = float(weights @ distances**self.p)

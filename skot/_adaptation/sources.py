@@ -66,10 +66,8 @@ class Sources:
     def shift_left(self, workspace: Workspace) -> float:
         """Return the share of the gap between the domains' means that the maps leave."""
         weights = np.ones(len(self.source)) if self.weights is None else self.weights
-        source, target = (
-            Domain(self.source, weights, self.owner).take(weights > 0),
-            Domain.uniform(self.target),
-        )
+        source = Domain(self.source, weights, self.owner).take(weights > 0)
+        target = Domain.uniform(self.target)
         some, units = source.sample(_EXAMPLE_ROWS), pooled_units(source, target)
         move = some.weights @ (self.forward(some.points, some.labels, workspace) - some.points)
         gap = (target.centre - source.centre) / units

@@ -94,10 +94,8 @@ class AscentBounds(ABC):
         self, X: Measures, queries: Ints, lower: Floats | None, limits: Floats, k: int, solves: bool
     ) -> list[tuple[Any, ...]]:
         n_rows, parts = len(self.train), []
-        solver, room = (
-            new_pair_solver(self.exact, X, self.train, solves),
-            (n_rows + _SOLVES_PER_QUERY * len(queries)) * solves,
-        )
+        solver = new_pair_solver(self.exact, X, self.train, solves)
+        room = (n_rows + _SOLVES_PER_QUERY * len(queries)) * solves
         state = new_queue(n_rows), np.empty(n_rows, np.uint8), np.empty((2, k))
         steps = n_rows * int(X.sizes.max()) * self.train.widest * 4
         for some, bounds in self.for_queries(X, queries):
@@ -154,12 +152,8 @@ def _search(bounds: Any, solver: PairSolver, job: _Job, first: int) -> tuple[int
                 pass
             elif job.stages[row] == _READY:
                 cost, job.pairs[2, size] = solve_pair(solver, job.queries[q], row)
-                job.pairs[0, size], job.pairs[1, size], job.costs[size], size = (
-                    q,
-                    row,
-                    cost,
-                    size + 1,
-                )
+                job.pairs[0, size], job.pairs[1, size], job.costs[size] = q, row, cost
+                size += 1
                 _remember(solved, cost / job.unit * _ROOT_SLACK)
                 limit = min(limit, solved[-1]) if len(solved) else limit
             else:

@@ -89,10 +89,8 @@ class CloudAscent(AscentBounds):
         reach = row_reduce(np.maximum, abs(features[:, :-2]).max(axis=1), rows.indptr)
         sizes = rows.sizes * ((rows.sizes <= MOST_POINTS) & (reach < MOST_COORDINATE))
         height = padded_height(int(sizes.max()))
-        x, pair = (
-            np.empty((height, features.shape[1] - 1), single),
-            new_ascent(height, self._widest),
-        )
+        x = np.empty((height, features.shape[1] - 1), single)
+        pair = new_ascent(height, self._widest)
         yield (
             slice(0, None),
             _CloudBounds(rows.indptr, sizes, features, means, self._panels, self.squared, x, pair),

@@ -68,10 +68,8 @@ def new_pair_solver(metric: EMD, X: Measures, Y: Measures, is_used: bool) -> Pai
         block = metric.whole_block(X, Y)
     else:
         assert isinstance(geometry, PointGeometry)
-        points, costs = (
-            [geometry.points if rows.points is None else rows.points for rows in (X, Y)],
-            np.empty((m, n)),
-        )
+        points = [geometry.points if rows.points is None else rows.points for rows in (X, Y)]
+        costs = np.empty((m, n))
         size = geometry.n_bins if geometry.shares_bins else max(m, n)
         cancels = geometry.shares_bins and geometry.is_metric
         twin = np.arange(size, dtype=np.uint32) if cancels else np.full(size, size, np.uint32)
@@ -96,26 +94,16 @@ def new_pair_solver(metric: EMD, X: Measures, Y: Measures, is_used: bool) -> Pai
 @helper
 def solve_pair(s: PairSolver, x: int, y: int) -> tuple[float, int]:
     """Return the least cost between two rows, and the number of pivots."""
-    block, a, b, x_points, y_points = (
-        s.block,
-        s.buffers.left,
-        s.buffers.right,
-        s.x_points,
-        s.y_points,
-    )
+    block, a, b = s.block, s.buffers.left, s.buffers.right
+    x_points, y_points = s.x_points, s.y_points
     left, right, i, j = block.left, block.right, x, y
     if not s.shares_bins:  # number each cloud's points from 0
         x_points, y_points = x_points[left.indptr[x] :], y_points[right.indptr[y] :]
-        s.ends[0, 1], s.ends[1, 1] = (
-            left.indptr[x + 1] - left.indptr[x],
-            right.indptr[y + 1] - right.indptr[y],
-        )
+        s.ends[0, 1] = left.indptr[x + 1] - left.indptr[x]
+        s.ends[1, 1] = right.indptr[y + 1] - right.indptr[y]
         left = Side(s.ends[0], s.places, left.weights[left.indptr[x] :], left.stride)
-        right, i, j = (
-            Side(s.ends[1], s.places, right.weights[right.indptr[y] :], right.stride),
-            0,
-            0,
-        )
+        right = Side(s.ends[1], s.places, right.weights[right.indptr[y] :], right.stride)
+        i = j = 0
     m, n, unit = load_pair(
         Block(block.cost, block.twin, left, right, block.has_spares), i, j, s.buffers
     )

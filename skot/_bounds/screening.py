@@ -71,9 +71,8 @@ class ExactProbe(Probe):
         """Raise some queries' bounds by dual ascent, to the limit or a guess at the k-th cost."""
         if not self.index.ascent:
             return
-        if (
-            len(some) == len(limits) and (frontier.size == len(self.train)).all()
-        ):  # so the rows are all still in their order
+        if len(some) == len(limits) and (frontier.size == len(self.train)).all():
+            # The rows are all still in their order.
             self._ascend(self.queries, frontier.lower, limits, k)
             return
         is_open = np.arange(len(self.train)) < frontier.size[some, None]

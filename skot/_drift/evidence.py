@@ -36,10 +36,8 @@ class Evidence(NamedTuple):
     @classmethod
     def of(cls, views: Views, distances: Floats, gaps: Floats, n_features: int) -> Evidence:
         """Give each feature the best of its views."""
-        by_view, by_feature = (
-            _standardised(distances),
-            np.full((3, n_features, gaps.shape[1]), -np.inf),
-        )
+        by_view = _standardised(distances)
+        by_feature = np.full((3, n_features, gaps.shape[1]), -np.inf)
         for view, scores in zip(views.binned, by_view, strict=True):
             if view.feature >= 0:
                 best = by_feature[view.kind, view.feature]

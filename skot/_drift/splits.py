@@ -34,10 +34,8 @@ def measure_splits(job: Job, splits: range) -> tuple[Floats, Floats]:
 def _draw_sides(job: Job, splits: range) -> Any:
     """Return 1 where a unit is on the second side, by unit and split."""
     n_units, generator = len(job.is_second), np.random.default_rng([job.seed, splits.start])
-    sides, wanted = (
-        np.empty((n_units, len(splits)), np.uint8),
-        np.full(len(splits), job.is_second.sum()),
-    )
+    sides = np.empty((n_units, len(splits)), np.uint8)
+    wanted = np.full(len(splits), job.is_second.sum())
     step = 1 + _NUMBERS_AT_ONCE // len(splits)
     for first in range(0, n_units, step):
         part = sides[first : first + step]

@@ -119,10 +119,8 @@ def _search_tile(search: Search, tile: range) -> tuple[Ints, Ints, Floats, Tally
     # Bounds say nothing of empty rows, whose distances need no solve.
     filled = search.queries.measures.sizes[queries] > 0
     slots, tally = np.flatnonzero(filled), Tally()
-    probe, solved = (
-        search.bounds.probe(search.queries, queries[slots]) if slots.size else None,
-        None,
-    )
+    probe = search.bounds.probe(search.queries, queries[slots]) if slots.size else None
+    solved = None
     if probe and (solved := probe.search(_cost_limits(search, found, slots), found.needed)):
         found.add(slots[solved.q], solved.rows, search.metric.geometry.to_distance(solved.costs))
         tally = solved.tally

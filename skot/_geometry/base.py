@@ -165,10 +165,8 @@ class Geometry(ABC):
                 "distances with the entropy have no such limit, nor have exact ones under a "
                 "Euclidean or cityblock cost."
             )
-        cost, twin = (
-            self.block_costs(X, left.bins, Y, right.bins, backwards),
-            np.full(m, n, np.uint32),
-        )
+        cost = self.block_costs(X, left.bins, Y, right.bins, backwards)
+        twin = np.full(m, n, np.uint32)
         if self.shares_bins and self.is_metric:
             _, rows, cols = np.intersect1d(left.bins, right.bins, True, return_indices=True)
             twin[rows] = cols

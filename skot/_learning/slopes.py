@@ -90,10 +90,8 @@ def _solve_tile(job: _Job, tile: range) -> Slopes:
     total = _of_plans(space, x, y, wanted)
     if not space.metric.is_debiased:
         return total
-    (x_value, *x_slopes), (y_value, *y_slopes) = (
-        _bias(space, x, wanted[:2]),
-        _bias(space, y, wanted[2:]),
-    )
+    x_value, *x_slopes = _bias(space, x, wanted[:2])
+    y_value, *y_slopes = _bias(space, y, wanted[2:])
     total = total.added(Slopes._make([x_value + y_value, *x_slopes, *y_slopes]))
     return total._replace(values=total.values.clip(0))
 
@@ -164,12 +162,10 @@ def _of_plans(space: Space, x: Batch, y: Batch, wanted: tuple[bool, ...]) -> Slo
 
 
 def _point_gradients(metric: Any, X: Measures, Y: Measures) -> tuple[Results, Floats, Floats]:
-    pairs, power, x, y = (
-        np.arange(len(X)),
-        metric.geometry.power,
-        cast(Floats, X.points),
-        cast(Floats, Y.points),
-    )
+    pairs = np.arange(len(X))
+    power = metric.geometry.power
+    x = cast(Floats, X.points)
+    y = cast(Floats, Y.points)
     if not metric.has_dense_plans:
         results, plans = metric.plans(X, Y, pairs, pairs)
         plan = sparse.coo_array((plans.mass, (plans.left, plans.right)), (len(x), len(y)))

@@ -76,12 +76,10 @@ class MeanRounds:
         n_points: int | None,
         seed: Any,
     ) -> None:
-        self.runner, self.space, self.k, self.n_points = (
-            runner._replace(verbose=0),
-            rows.space,
-            k,
-            n_points,
-        )
+        self.runner = runner._replace(verbose=0)
+        self.space = rows.space
+        self.k = k
+        self.n_points = n_points
         self._all = self._sample = rows, weights
         if len(weights) > 2 * (size := _ROWS_PER_CLUSTER * k):
             some, shares = draw_evenly(weights, seed.random(size))

@@ -95,12 +95,10 @@ def _add_up(tree: Tree, turns: Ints, is_seen: Flags, held: Floats, end: Ints, ma
 def step_areas(x: Steps, y: Steps, sums: Floats, i: Ints, j: Ints, out: Floats) -> None:
     """Write the area between each pair's steps."""
     for k in range(len(out)):
-        a, b, area, reached = (
-            np.uint64(x.indptr[i[k]]),
-            np.uint64(y.indptr[j[k]]),
-            0.0,
-            np.uint64(0),
-        )
+        a = np.uint64(x.indptr[i[k]])
+        b = np.uint64(y.indptr[j[k]])
+        area = 0.0
+        reached = np.uint64(0)
         while reached < np.uint64(len(sums) - 1):
             u, v, first, second = x.end[a], y.end[b], x.mass[a], y.mass[b]
             end, gap = np.uint64(min(u, v)), abs(first - second)

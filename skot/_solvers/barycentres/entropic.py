@@ -103,11 +103,9 @@ def iterate(sweep: Sweep, logs: Floats, tol: float, most: int, accelerate: bool)
         if count % (4 * _MEMORY) == 0:
             count, scale = 0, np.sqrt(masses + 1e-6 * masses.mean())
         slot, count, best = count % _MEMORY, count + 1, min(best, error)
-        ends[slot], changes[slot], used = (
-            logs.ravel(),
-            (change * scale).ravel(),
-            min(count, _MEMORY),
-        )
+        ends[slot] = logs.ravel()
+        changes[slot] = (change * scale).ravel()
+        used = min(count, _MEMORY)
         products[slot, :used] = products[:used, slot] = changes[:used] @ changes[slot]
         system = products[:used, :used]
         mix = np.linalg.solve(system + np.diag(1e-9 * system.diagonal() + 1e-300), np.ones(used))

@@ -113,10 +113,8 @@ def _load_ground(block: Block, x: int, y: int, swapped: bool, factor: float, out
 def _load_shape(shapes: Shapes, k: int, factor: float, masses: Floats, out: Floats) -> None:
     n = shapes.indptr[k + 1] - shapes.indptr[k]
     for i in range(n):
-        masses[i], row = (
-            shapes.masses[shapes.indptr[k] + i],
-            shapes.distances[shapes.starts[k] + i * n :],
-        )
+        masses[i] = shapes.masses[shapes.indptr[k] + i]
+        row = shapes.distances[shapes.starts[k] + i * n :]
         for j in range(np.uint64(n)):
             out[i, j] = factor * row[j]
 
@@ -181,11 +179,9 @@ def _swap(work: Work, m: int, n: int) -> bool:
     With few points, a swap changes the plan so much that the gradient alone cannot see its gain.
     """
     plan, first, second, slope = work.plan, work.first, work.second, work.cost
-    gain, ends, amount = (
-        _LEAST_SWAP * objective(work, plan, m + n - 1) + _LEAST_GAIN,
-        (0, 0, 0, 0),
-        0.0,
-    )
+    gain = _LEAST_SWAP * objective(work, plan, m + n - 1) + _LEAST_GAIN
+    ends = (0, 0, 0, 0)
+    amount = 0.0
     for s in range(m + n - 1):
         for t in range(s if plan.mass[s] > 0 else 0):
             i, j, k, q = plan.row[s], plan.col[s], plan.row[t], plan.col[t]
