@@ -7,7 +7,7 @@ import numpy as np
 from skot._core.arrays import Floats, Ints
 from skot._core.measures import draw_evenly
 from skot._core.resources import require_memory
-from skot._engine.matrix import solve_pairs
+from skot._engine.matrix import fill_matrix, solve_pairs
 from skot._engine.search import lower_bounds
 from skot._engine.tasks import Runner
 from skot._means.rounds import Clustering
@@ -38,6 +38,9 @@ class MedoidSearch:
         self.n_medoids, self.metric = n_medoids, rows.space.metric
         # From row ``i`` to centre ``c`` at ``[c, i]``. A cost is infinite until it is solved.
         self._costs, self._lower = np.full((n, n), np.inf), np.zeros((n, n))
+        if rows.index is None:  # nothing rules a pair out
+            fill_matrix(self.metric, rows.prepared, rows.prepared, self.runner, self._costs)
+            self._costs = np.ascontiguousarray(self.metric.geometry.to_cost(self._costs).T)
 
     def _solve(self, c: Ints, i: Ints) -> None:
         rows = self.rows.prepared
@@ -56,11 +59,13 @@ class MedoidSearch:
 
     def _solve_within(self, limits: Floats) -> None:
         """Solve every pair that may cost less than its row's limit."""
+        if self.rows.index is None:
+            return
         wanted = (self._lower < limits) & (self._costs == np.inf)
         if is_symmetric := self.metric.is_symmetric:  # the row with the higher limit serves both
             ranks = limits.argsort().argsort()
             wanted &= ranks >= ranks[:, None]
-        if self.rows.index and wanted.any():
+        if wanted.any():
             refined = wanted.T & (self.n_medoids >= _FEW_MEDOIDS)
             lower = lower_bounds(self.rows.index, refined, limits, self.runner).T
             np.maximum(
