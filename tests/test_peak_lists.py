@@ -79,3 +79,25 @@ def test_rows_with_nothing_in_reach_have_no_vote(weights, p):
 def test_a_query_out_of_reach_gets_the_commonest_centroid():
     model = skot.OTNearestCentroid(max_cost=0.02).fit([Cloud([k]) for k in (1, 2, 2)], list("abb"))
     assert model.predict([Cloud([500]), Cloud([1])]).tolist() == ["b", "a"]
+
+
+@pytest.mark.parametrize("p", [1, 2, 3])
+@pytest.mark.parametrize("size", [3, 60, 10_007])
+def test_a_generous_max_cost_charges_nothing_for_rounding(rng, p, size):
+    spread = rng.random(size)
+    X = [skot.Cloud([0.0]), skot.Cloud(spread), skot.Cloud(np.zeros(size))]
+    found = skot.pairwise_distances(X[:1], X[1:], p=p, max_cost=1e9)[0]
+    assert_allclose(found, [np.mean(spread**p) ** (1 / p), 0], rtol=1e-12)
+
+
+@pytest.mark.parametrize("options", [{"p": 2}, {"p": 3}, {"p": 2, "normalize": False}])
+@pytest.mark.parametrize("max_cost", [1, 2.5, 1e6])
+def test_searches_on_a_line_return_the_bits_of_brute_force(rng, options, max_cost):
+    X = [skot.Cloud(rng.integers(0, 5, size)) for size in rng.choice([1, 2, 3, 60], 80)]
+    searched, scanned = (
+        skot.OTKNeighborsTransformer(algorithm=algorithm, max_cost=max_cost, **options)
+        .fit(X)
+        .kneighbors(X)
+        for algorithm in ("auto", "brute")
+    )
+    assert_array_equal(searched, scanned)

@@ -110,10 +110,10 @@ class ExactProbe(Probe):
         chosen = gives_bound(q)
         results = self.solve_exactly(q[chosen], rows[chosen])
         costs, tally, pending = np.full(len(q), np.inf), Tally.of(results), ~chosen
-        if self.metric is self.index.exact:
+        if self.metric is self.index.exact and self.metric.values_need_simplex:
             costs[chosen] = results.values
         else:
-            pending[chosen] = results.values - self.margin <= limits[q[chosen]]
+            pending[chosen] = results.values * (1 - ROUNDING) - self.margin <= limits[q[chosen]]
         if pending.any():
             costs[pending], more = super().solve(q[pending], rows[pending], limits)
             tally += more

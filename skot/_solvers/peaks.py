@@ -6,7 +6,7 @@ from skot._core.arrays import Floats, Ints
 from skot._core.jit import helper, kernel
 from skot._solvers.signed import SortedRows
 
-_ROUNDING = 2.0**-50  # masses this close are one mass, rounded in two ways
+_ROUNDING = 2.0**-49  # of a peak; masses this close are one mass, rounded in two ways
 
 
 @helper
@@ -14,7 +14,8 @@ def _star(
     place: float, mass: float, rows: SortedRows, low: int, high: int, power: float, loss_cost: float
 ) -> float:
     """Return the cost of one peak against several, which it serves from the nearest outwards."""
-    right, cost = low, 0.0
+    right, cost, rounding = low, 0.0, _ROUNDING * mass
+    error = 0.0  # of the subtractions from `mass`; a high `loss_cost` would magnify it
     while right < high and rows.position[right] < place:
         right += 1
     left = right - 1
@@ -25,11 +26,14 @@ def _star(
         left, right = (left - 1, right) if to_left <= to_right else (left, right + 1)
         moved = min(mass, other)
         cost += moved * (gap if power == 1 else gap * gap if power == 2 else gap**power)
-        if abs(mass - other) > _ROUNDING * other:
-            mass, cost = mass - moved, cost + loss_cost * (other - moved)
+        rest = mass - other
+        error += (mass - rest) - other
+        if rest + error > rounding:
+            mass = rest
         else:
-            mass = 0.0
-    return cost + loss_cost * mass
+            cost += loss_cost * -(rest + error) if rest + error < -rounding else 0.0
+            mass = error = rounding = 0.0
+    return cost + loss_cost * (mass + error)
 
 
 @kernel

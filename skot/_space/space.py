@@ -144,7 +144,7 @@ class Space:
         if not space.geometry.shares_bins and parameters.reg is None and space.metric.reg:
             raise ValueError(
                 "Give reg with clouds: a default taken from these clouds would make each "
-                "distance depend on the others."
+                "distance depend on the others. Try a twentieth of a typical cost."
             )
         return space, rows
 
