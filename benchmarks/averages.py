@@ -3,6 +3,7 @@
 Their peers need ``kmedoids``, ``pymanopt`` and ``autograd``.
 """
 
+from contextlib import redirect_stdout
 from functools import partial
 
 import numpy as np
@@ -81,12 +82,16 @@ def rings(data):
     def agree(ours, theirs):
         assert ratio(ours.components_.T) <= ratio(theirs[0]) * (1 + 1e-6)
 
+    def peer():
+        with redirect_stdout(None):  # its optimiser prints every step
+            return wda(X.copy(), y, P0=start)
+
     ours = partial(skot.WassersteinDiscriminantAnalysis(2, 1).fit, X, y)
     return Race(
         "discriminant analysis, three rings",
         "`ot.dr.wda`",
         ours,
-        lambda: wda(X.copy(), y, P0=start),
+        peer,
         1,
         "fit",
         agree=agree,
