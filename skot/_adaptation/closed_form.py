@@ -53,10 +53,8 @@ class GaussianMap:
         return cls(alignment, basis, half @ half.T)
 
     def _bend(self, X: Floats, matrix: Floats) -> Floats:
-        change = matrix - np.eye(len(matrix))
-        return X + np.linalg.multi_dot(
-            [X - self.alignment.destination, self.basis, change, self.basis.T]
-        )
+        offsets = (X - self.alignment.destination) @ self.basis
+        return X + (offsets @ matrix - offsets) @ self.basis.T
 
     def forward(self, X: Floats, workspace: Workspace) -> Floats:
         """Move source rows."""
